@@ -1,0 +1,3 @@
+from cxrflow.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From folders of X-rays to a versioned manifest and stored pixels."""

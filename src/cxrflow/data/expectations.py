@@ -1,0 +1,219 @@
+"""The Great Expectations suite on a manifest. Its messages count files and never name them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from cxrflow.data import reasons
+from cxrflow.data.manifest import EXTERNAL, SCHEMA, SPLITS, Manifest
+from cxrflow.data.split import anchors
+from cxrflow.imaging.statistics import BLANK_BELOW, SHIFTED, STATISTICS, Histogram
+from cxrflow.recipes.schema import Checks, Recipe
+
+FEW_BAD_FILES = 3  # This many unreadable files never stop a run, however small the source.
+SMALL_SIDE = 64
+
+
+class Validation(BaseModel, frozen=True):
+    checked: int
+    problems: list[str]  # These stop a run.
+    notes: list[str]
+
+    def summary(self) -> str:
+        more = len(self.problems) - 3
+        return "; ".join(self.problems[:3]) + (f"; and {more} more" if more > 0 else "")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """An expectation on one of the tables. `says` is filled in from each row that breaks it."""
+
+    table: str
+    expectation: Any
+    says: str
+    stops: bool = True
+
+
+def check_manifest(
+    manifest: Manifest, recipe: Recipe | None, champion: Mapping[str, Histogram] | None = None
+) -> Validation:
+    """Without a recipe there are no classes to size. `champion` is the champion's training reference."""
+    from great_expectations import expectations as expect
+
+    schema = _Rule(
+        "all", expect.ExpectTableColumnsToMatchSet(column_set=SCHEMA.names), "the manifest's columns are wrong"
+    )
+    if (validation := _run([schema], {"all": manifest.rows})).problems:
+        return validation
+    tables = {
+        "all": manifest.rows,
+        "used": manifest.used().drop(columns=["findings", "labels"]),
+        "labels": manifest.used()[["labels"]].explode("labels").dropna().reset_index(drop=True),
+        "sources": _sources(manifest, recipe.checks if recipe else Checks()),
+        "classes": _classes(manifest, recipe),
+        "ties": _ties(manifest),
+        "shift": _shift(manifest, champion or {}),
+    }
+    return _run([schema, *_rules(manifest, recipe)], tables)
+
+
+def _rules(manifest: Manifest, recipe: Recipe | None) -> Iterator[_Rule]:
+    from great_expectations import expectations as expect
+
+    def between(column: str, low: float | None = None, high: float | None = None) -> Any:
+        return expect.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high)
+
+    def among(column: str, values: tuple[str, ...]) -> Any:
+        return expect.ExpectColumnValuesToBeInSet(column=column, value_set=list(values))
+
+    yield _Rule("sources", between("rows", 1), "source {source} is empty, or its label table has only a header")
+    yield _Rule(
+        "sources",
+        between("excess", high=0),
+        "source {source}: {unreadable} of {files} images are unreadable, over the limit of {limit:.0%}",
+    )
+    yield _Rule("sources", between("usable", 1), "source {source} has no usable image ({left_out})")
+    yield _Rule("classes", between("total", 1), "class {label} has no images; the sources have: {found}")
+    yield _Rule(
+        "classes",
+        between("images", recipe.checks.min_per_class if recipe else 0),
+        "class {label} has {images} images in the {split} split and needs {needed}: add patients "
+        "(it has {total} images in {groups} patient groups)",
+    )
+    for column in "hash", "group", "source":
+        yield _Rule("used", expect.ExpectColumnValuesToNotBeNull(column=column), f"an image has no {column}")
+    yield _Rule("used", expect.ExpectColumnValuesToBeUnique(column="hash"), "an image is used twice")
+    yield _Rule("labels", among("labels", manifest.header.classes), "{labels} is not a class")
+    yield _Rule("used", among("view", ("PA", "AP")), "source {source} has an image that is not frontal")
+    yield _Rule("used", among("sex", ("F", "M")), "source {source} has a sex that is neither F nor M")
+    yield _Rule("used", between("age", 0, 120), "source {source} has an impossible age")
+    yield _Rule("used", between("contrast", BLANK_BELOW), "source {source} has a blank image")
+    yield _Rule("ties", between("splits", high=1), "a patient or an image lies in more than one split")
+
+    for column in "width", "height":
+        yield _Rule(
+            "used", between(column, SMALL_SIDE), f"source {{source}} has images under {SMALL_SIDE} pixels", False
+        )
+    yield _Rule("used", between("brightness", 10, 245), "source {source} has nearly black or white images", False)
+    yield _Rule(
+        "sources",
+        between("anonymous", high=0),
+        "source {source} has no patient ids for {anonymous} images, so one patient may lie in two splits",
+        False,
+    )
+    yield _Rule(
+        "sources",
+        between("moved", high=0),
+        "source {source}: {moved} images moved towards training, because new data joined their group to another",
+        False,
+    )
+    yield _Rule(
+        "sources", between("conflicts", high=0), "source {source}: {conflicts} files have conflicting labels", False
+    )
+    yield _Rule("sources", between("spare", 1), "external source {source} has no usable image ({left_out})", False)
+    yield _Rule(
+        "shift",
+        between("index", high=SHIFTED),
+        "the images' {statistic} has shifted from the champion's training data (stability index {index:.2f})",
+        False,
+    )
+
+
+def _run(rules: list[_Rule], tables: Mapping[str, pd.DataFrame]) -> Validation:
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    frames = context.data_sources.add_pandas("manifest")
+    broken: dict[int, list[str]] = {}
+    for name, table in tables.items():
+        suite = gx.ExpectationSuite(name)
+        for number, rule in enumerate(rules):
+            if rule.table == name:
+                rule.expectation.meta = {"rule": number}
+                suite.add_expectation(rule.expectation)
+        if table.empty and name != "all":
+            continue  # Checks on rows pass on an empty table. The sources and classes tables catch that.
+        definition = frames.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+        outcome = definition.get_batch({"dataframe": table}).validate(suite, result_format="COMPLETE")
+        for result in outcome.results:
+            if not result.success:
+                number = result.expectation_config.meta["rule"]
+                rows = table.loc[result.result.get("unexpected_index_list", [])].to_dict("records")
+                broken[number] = [rules[number].says.format(**row) for row in rows] or [rules[number].says]
+
+    def texts(stops: bool) -> list[str]:
+        said = (text for number in sorted(broken) if rules[number].stops == stops for text in broken[number])
+        return list(dict.fromkeys(said))
+
+    return Validation(checked=len(rules), problems=texts(True), notes=texts(False))
+
+
+def _sources(manifest: Manifest, checks: Checks) -> pd.DataFrame:
+    records = []
+    for name, source in manifest.summary().items():
+        left_out, images = source["left_out"], source["images"]
+        files = images + sum(
+            count
+            for reason, count in left_out.items()
+            if reason not in (reasons.MISSING, reasons.NOT_IMAGE, reasons.MASK)
+        )
+        unreadable = left_out.get(reasons.UNREADABLE, 0) + left_out.get(reasons.BLANK, 0)
+        listed = images + sum(
+            count for reason, count in left_out.items() if reason not in (reasons.NO_ROW, reasons.NOT_IMAGE)
+        )
+        # Copies of another source's images are in use, through that source.
+        usable = images + left_out.get(reasons.DUPLICATE, 0)
+        records.append(
+            {
+                "source": name,
+                "rows": listed,
+                "files": files,
+                "unreadable": unreadable,
+                "limit": checks.max_unreadable,
+                "excess": unreadable - max(FEW_BAD_FILES, checks.max_unreadable * files),
+                "usable": None if source["external"] or not listed else usable,
+                "spare": images if source["external"] else None,
+                "anonymous": source["without_patient_id"],
+                "conflicts": left_out.get(reasons.CONFLICT, 0),
+                "moved": manifest.rows.loc[manifest.rows["source"] == name, "moved_from"].count(),
+                "left_out": ", ".join(f"{reason}: {count}" for reason, count in left_out.items()),
+            }
+        )
+    return pd.DataFrame(records).astype({"usable": float, "spare": float})
+
+
+def _classes(manifest: Manifest, recipe: Recipe | None) -> pd.DataFrame:
+    if recipe is None:
+        return pd.DataFrame()
+    used = manifest.used(*SPLITS).explode("labels")
+    ours = [name for name, source in manifest.header.sources.items() if not source.external]
+    findings = manifest.rows.loc[manifest.rows["source"].isin(ours), "findings"].explode().value_counts()
+    found = ", ".join(findings.index[:12]) or "no labels"
+    records = []
+    for label in recipe.classes:
+        rows = used[used["labels"] == label]
+        common = {"label": label, "total": len(rows), "groups": rows["group"].nunique(), "found": found}
+        # A rare finding may be too small to judge and still be learned.
+        for split in SPLITS[:1] if recipe.multi_label else SPLITS:
+            images = rows["split"].eq(split).sum() if len(rows) else None
+            records.append({**common, "split": split, "images": images, "needed": recipe.checks.min_per_class})
+    return pd.DataFrame(records).astype({"images": "Int64"})
+
+
+def _ties(manifest: Manifest) -> pd.DataFrame:
+    """How many splits each group, patient and image lies in, counted afresh from the rows."""
+    used = manifest.used(*SPLITS, EXTERNAL)
+    ties = pd.concat([anchors(used), "group:" + used["group"]])
+    splits = used["split"].loc[ties.index].groupby(ties.to_numpy()).nunique()
+    return pd.DataFrame({"splits": splits.to_numpy()})
+
+
+def _shift(manifest: Manifest, champion: Mapping[str, Histogram]) -> pd.DataFrame:
+    train = manifest.used("train")
+    names = [name for name in STATISTICS if name in champion and len(train)]
+    return pd.DataFrame({"statistic": names, "index": [champion[name].shift(train[name]) for name in names]})

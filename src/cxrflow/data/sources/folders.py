@@ -1,0 +1,41 @@
+"""A folder for each class, perhaps inside `train` and `test`, perhaps with a folder for each patient."""
+
+import re
+
+from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in
+from cxrflow.imaging.finding import may_be_image
+from cxrflow.recipes.labels import WELL_KNOWN, canonical
+
+# These say nothing about the class. cxrflow makes its own split, by patient.
+_TRANSPARENT = re.compile(r"(train|training|test|testing|val|valid|validation)([ _-]?(set|data))?|images?|imgs?")
+PATIENT_FOLDERS = 10  # Fewer folders than this inside the classes are batches or views, not patients.
+MAX_CLASSES = 10  # More folders than this, none with a well-known label, are the studies of an export.
+
+
+def class_paths(folder: Folder) -> dict[str, list[str]]:
+    """For each file that may be an image, its folders from the class downwards."""
+    paths = {
+        file: [part for part in file.split("/")[:-1] if not _TRANSPARENT.fullmatch(part.casefold())]
+        for file in folder.files
+        if may_be_image(file)
+    }
+    paths = {file: parts for file, parts in paths.items() if parts}
+    while len(tops := {canonical(parts[0]) for parts in paths.values()}) == 1 and not tops & WELL_KNOWN:
+        inside = {file: parts[1:] for file, parts in paths.items() if parts[1:]}
+        if 2 * len(inside) <= len(paths):
+            break
+        paths = inside  # That folder only wraps the rest, as an archive's does.
+    return paths
+
+
+def read(folder: Folder) -> Reading | None:
+    paths = class_paths(folder)
+    classes = {canonical(parts[0]) for parts in paths.values()}
+    if not classes or (len(classes) > MAX_CLASSES and not classes & WELL_KNOWN):
+        return None
+    by_patient = len({tuple(parts[:2]) for parts in paths.values() if parts[1:]}) >= PATIENT_FOLDERS
+    entries = [
+        Entry(file, findings_in(parts[0]), patient=parts[1] if by_patient and parts[1:] else None)
+        for file, parts in paths.items()
+    ]
+    return Reading("class folders", entries)

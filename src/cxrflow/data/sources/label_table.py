@@ -1,0 +1,37 @@
+"""A team's own table, joined to its images by file, study UID or accession number."""
+
+from dataclasses import replace
+
+from cxrflow.data.sources import folders
+from cxrflow.data.sources.entry import Folder, Reading
+from cxrflow.data.sources.joining import KEYS, join
+
+COLUMNS = {
+    "file": ["file", "filename", "filepath", "path", "image", "imagename", "imagefile", "imagepath"],
+    "study": ["studyuid", "studyinstanceuid"],
+    "accession": ["accession", "accessionnumber", "accessionno", "accessionnr"],
+    "label": ["label", "labels", "finding", "findings", "class", "diagnosis"],
+    "patient": ["patient", "patientid", "patientno", "patientnumber", "subject", "subjectid", "mrn"],
+    "view": ["view", "viewposition", "projection"],
+    "modality": ["modality"],
+    "age": ["age", "patientage", "ageyears"],
+    "sex": ["sex", "gender", "patientsex", "patientgender"],
+    "site": ["site", "hospital", "institution", "centre", "center"],
+}
+
+
+def read(folder: Folder) -> Reading | None:
+    tables = [table for sheet in folder.sheets if (table := sheet.table(COLUMNS, _enough))]
+    if labelled := [table for table in tables if "label" in table.fields]:
+        return Reading("label table", join(folder, labelled), {table.name for table in labelled})
+    # A table of patients beside class folders: without it, one patient could reach two splits.
+    tables = [table for table in tables if "file" in table.fields]
+    if not tables or not (by_folder := folders.read(folder)):
+        return None
+    described = {entry.file: entry for entry in join(folder, tables)}
+    entries = [replace(described.get(entry.file, entry), findings=entry.findings) for entry in by_folder.entries]
+    return Reading(by_folder.layout, entries, {table.name for table in tables})
+
+
+def _enough(fields: set[str]) -> bool:
+    return not fields.isdisjoint(KEYS) and not fields.isdisjoint({"label", "patient"})

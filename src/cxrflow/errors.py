@@ -1,0 +1,30 @@
+"""Errors that the user can fix. They are shown as one line, without a traceback."""
+
+from typing import Literal
+
+
+class CxrflowError(Exception):
+    """The message names the cause and, where there is one, the fix."""
+
+
+class UsageError(CxrflowError):
+    """The command itself is written wrongly."""
+
+
+RefusalCode = Literal["malformed", "too_large", "not_an_image", "not_a_chest_xray"]
+
+
+class ImageError(CxrflowError):
+    """One image cannot be answered. The others are not affected."""
+
+    def __init__(self, code: RefusalCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": str(self)}}
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in a message."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

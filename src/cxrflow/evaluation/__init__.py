@@ -1,0 +1,1 @@
+"""Metrics, the shortcut audit, the gate, the comparison and the model card."""

@@ -1,0 +1,60 @@
+"""The model card: one HTML file that needs nothing else."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.data.manifest import Manifest
+from cxrflow.evaluation.audit import TITLES
+from cxrflow.evaluation.metrics import Scored
+from cxrflow.evaluation.report import Report
+from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.rise import png
+from cxrflow.pages import data_url, render
+from cxrflow.recipes.schema import Recipe
+
+FILE = "card.html"
+MISTAKES = 6
+
+
+def confident_mistakes(recipe: Recipe, scored: Scored, pixels: Callable[[int], Grey]) -> list[tuple[str, str]]:
+    """Pictures and captions. The card goes to MLflow, so it shows patients only where the data is public."""
+    if not recipe.public_data:
+        return []
+    wrong = (scored.decisions != scored.targets) & ~np.isnan(scored.targets)
+    error = np.where(wrong, np.abs(scored.probabilities - scored.targets), 0).max(axis=1)
+
+    def names(flags: np.ndarray) -> str:
+        return ", ".join(np.array(recipe.classes)[flags]) or "nothing"
+
+    return [
+        (data_url(png(pixels(at))), f"{names(scored.targets[at] == 1)}, called {names(scored.decisions[at])}")
+        for at in np.argsort(-error)[:MISTAKES].tolist()
+        if error[at]
+    ]
+
+
+def write_card(
+    folder: Path,
+    recipe: Recipe,
+    report: Report,
+    manifest: Manifest,
+    notes: Sequence[str],
+    lineage: Mapping[str, str],
+    real_negatives: int,
+    mistakes: Sequence[tuple[str, str]],
+) -> None:
+    page = render(
+        "card.html",
+        recipe=recipe,
+        report=report,
+        titles=TITLES,
+        plots={path.stem: data_url(path.read_bytes()) for path in (folder / "plots").iterdir()},
+        sources=manifest.summary(),
+        notes=notes,
+        lineage=lineage,
+        real_negatives=real_negatives,
+        mistakes=mistakes,
+    )
+    (folder / FILE).write_text(page, encoding="utf-8")

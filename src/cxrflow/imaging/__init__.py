@@ -1,0 +1,1 @@
+"""From bytes to the grey pixels that a network sees."""

@@ -1,0 +1,1 @@
+"""A model bundle, and the one predictor that loads it."""

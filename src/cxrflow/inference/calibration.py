@@ -1,0 +1,101 @@
+"""From a network's logits to probabilities, decisions and the `uncertain` flag. Fitted on validation data."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy.special import expit, log_softmax, softmax
+
+from cxrflow.recipes.labels import NORMAL
+from cxrflow.recipes.schema import Recipe
+
+Floats = NDArray[np.floating]
+Flags = NDArray[np.bool_]
+
+LEAST_CONFIDENT = 0.6
+
+
+def case_index(classes: tuple[str, ...]) -> int:
+    """Of two classes, the one that sensitivity refers to: the first, unless that is `normal`."""
+    return int(classes[0] == NORMAL)
+
+
+class Calibration(BaseModel, frozen=True):
+    multi_label: bool
+    scale: float
+    bias: tuple[float, ...]
+    thresholds: tuple[float, ...]
+    confident_from: float = LEAST_CONFIDENT
+
+    def probabilities(self, logits: Floats) -> Floats:
+        adjusted = np.asarray(logits, float) * self.scale + self.bias
+        return np.asarray(expit(adjusted) if self.multi_label else softmax(adjusted, axis=1))
+
+    def decisions(self, probabilities: Floats) -> Flags:
+        """A finding is called at its threshold. Of exclusive classes, the one furthest above its own wins."""
+        ratios = probabilities / self.thresholds
+        if self.multi_label:
+            return np.asarray(ratios >= 1)
+        return np.asarray(ratios.argmax(axis=1)[:, None] == np.arange(len(self.thresholds)))
+
+    def uncertain(self, probabilities: Floats) -> Flags:
+        return np.asarray((self._confidence(probabilities) < self.confident_from).any(axis=1))
+
+    def _confidence(self, probabilities: Floats) -> Floats:
+        """The probability of each decision that was made. For exclusive classes that is one an image."""
+        called = self.decisions(probabilities)
+        if self.multi_label:
+            return np.where(called, probabilities, 1 - probabilities)
+        return probabilities[called][:, None]
+
+
+def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibration:
+    known, positives = ~np.isnan(targets), np.nan_to_num(targets)
+    scale, bias = _scaling(np.asarray(logits, float), positives, known, recipe.multi_label)
+    # Calling a class at its prevalence is the rule that maximises balanced accuracy.
+    thresholds = (positives.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1)
+    fitted = Calibration(multi_label=recipe.multi_label, scale=scale, bias=bias, thresholds=thresholds.tolist())
+    probabilities = fitted.probabilities(logits)
+
+    if wanted := recipe.decision.sensitivity:
+        for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:
+            cases = probabilities[positives[:, at] == 1, at]
+            thresholds[at] = np.clip(np.quantile(cases, 1 - wanted, method="lower") - 1e-9, 1e-12, 1 - 1e-12)
+            if not recipe.multi_label:
+                thresholds[1 - at] = 1 - thresholds[at]
+        fitted = fitted.model_copy(update={"thresholds": tuple(thresholds.tolist())})
+
+    wrong, confidence = fitted.decisions(probabilities) != positives, fitted._confidence(probabilities)
+    if recipe.multi_label:
+        cut = _confident_from(confidence[known], wrong[known], recipe.decision.max_confident_error)
+    else:
+        cut = _confident_from(confidence[:, 0], wrong.any(axis=1), recipe.decision.max_confident_error)
+    return fitted.model_copy(update={"confident_from": cut})
+
+
+def _scaling(logits: Floats, positives: Floats, known: Flags, multi_label: bool) -> tuple[float, list[float]]:
+    """One temperature, and a bias for each class to undo the weighting of classes in training."""
+    from scipy.optimize import minimize
+
+    # Platt's smoothing: a validation set without errors does not prove certainty.
+    slack = 1 / (known.sum(axis=0).mean() + 2)
+    soft = positives * (1 - slack) + slack / (2 if multi_label else positives.shape[1])
+
+    def loss(values: Floats) -> float:
+        adjusted = logits * np.exp(values[0]) + values[1:]
+        if multi_label:
+            misfit = (np.logaddexp(0, adjusted) - soft * adjusted)[known].sum()
+        else:
+            misfit = -(soft * log_softmax(adjusted, axis=1)).sum()
+        return float(misfit + 0.1 * values @ values) / len(logits)
+
+    best = minimize(loss, np.zeros(1 + logits.shape[1]), method="L-BFGS-B").x
+    return float(np.exp(best[0])), best[1:].tolist()
+
+
+def _confident_from(confidence: Floats, wrong: Flags, allowed: float) -> float:
+    """The lowest confidence above which no more than the allowed share of decisions was wrong."""
+    order = np.argsort(-confidence, kind="stable")
+    acceptable = np.cumsum(wrong[order]) / np.arange(1, len(order) + 1) <= allowed
+    if acceptable[-1]:
+        return LEAST_CONFIDENT
+    return max(LEAST_CONFIDENT, float(confidence[order][acceptable].min(initial=1.0)))

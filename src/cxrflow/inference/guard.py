@@ -1,0 +1,45 @@
+"""The input guard: what is not an upright frontal chest X-ray is refused, not diagnosed."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cxrflow.errors import ImageError
+from cxrflow.imaging.radiograph import Grey, Radiograph
+from cxrflow.imaging.statistics import is_blank
+from cxrflow.imaging.transforms import resize
+from cxrflow.imaging.views import objection
+from cxrflow.inference.runtime import CompiledNetwork
+
+SIZE = 48
+MAX_ASPECT = 3
+MIN_SIDE = 32
+
+
+def guard_input(small: Grey) -> Grey:
+    """Full contrast, so that how a hospital exposes its images plays no part."""
+    return np.asarray(cv2.normalize(resize(small, SIZE), None, 0, 255, cv2.NORM_MINMAX))
+
+
+class Guard:
+    def __init__(self, path: Path) -> None:
+        """Without a network at `path`, only tags, shape and blankness are checked."""
+        self._network = CompiledNetwork(path, SIZE) if path.exists() else None
+
+    def accepts(self, thumbnail: Grey) -> bool:
+        return self._network is None or bool(self._network(guard_input(thumbnail))[0] >= 0)
+
+    def check(self, image: Radiograph, thumbnail: Grey) -> None:
+        short, long = sorted((image.width, image.height))
+        if reason := objection(image.tags.modality, image.tags.body_part, image.tags.view):
+            message = f"its DICOM tags say that it is {reason}"
+        elif short < MIN_SIDE or long > MAX_ASPECT * short:
+            message = f"an image of {image.width} x {image.height} pixels is not a chest X-ray"
+        elif is_blank(thumbnail):
+            message = "the image is blank"
+        elif not self.accepts(thumbnail):
+            message = "the image does not look like the upright frontal chest X-rays that this model knows"
+        else:
+            return
+        raise ImageError("not_a_chest_xray", message)

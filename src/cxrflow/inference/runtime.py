@@ -1,0 +1,38 @@
+"""Running an exported network with OpenVINO."""
+
+import threading
+from pathlib import Path
+
+import numpy as np
+import openvino
+from numpy.typing import NDArray
+
+from cxrflow.errors import CxrflowError, first_line
+from cxrflow.imaging.parallel import CORES
+from cxrflow.imaging.radiograph import Grey
+
+
+class CompiledNetwork:
+    """Takes one grey image at a time, from any number of threads, so an answer never depends on a batch."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        core = openvino.Core()
+        try:
+            model = core.read_model(path, config={"ENABLE_MMAP": False})
+            model.reshape([1, size, size, 1])
+            # Left to itself, OpenVINO drops to bf16 on some processors, and answers differ between machines.
+            options = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": str(CORES), "ENABLE_CPU_PINNING": False}
+            self._compiled = core.compile_model(model, "CPU", options)
+        except RuntimeError as error:
+            raise CxrflowError(f"{path.name} cannot be loaded: {first_line(error)}") from error
+        self._idle: list[openvino.InferRequest] = []
+        self._lock = threading.Lock()
+
+    def __call__(self, pixels: Grey) -> NDArray[np.float32]:
+        with self._lock:
+            request = self._idle.pop() if self._idle else self._compiled.create_infer_request()
+        request.get_input_tensor().data[0, :, :, 0] = pixels
+        request.infer(share_outputs=True)
+        output = np.array(request.get_output_tensor().data[0])
+        self._idle.append(request)
+        return output

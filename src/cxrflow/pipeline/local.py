@@ -1,0 +1,39 @@
+"""Running the pipeline on this machine with kfp.local: a process for each step, in this environment."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from unittest import mock
+
+from kfp import local
+
+from cxrflow.pipeline.graph import build_pipeline
+from cxrflow.recipes.schema import Recipe
+from cxrflow.workspace import Workspace
+
+
+def run_locally(workspace: Workspace, recipes: Sequence[Recipe], data_version: str) -> None:
+    """The caller holds the workspace's lock. Each step reports its own outcome, as an event."""
+    root = workspace.state / "pipeline"
+    shutil.rmtree(root, ignore_errors=True)
+    (root / "tmp").mkdir(parents=True)
+    local.init(local.SubprocessRunner(use_venv=False), str(root), str(root / "shared"), raise_on_error=False)
+    environment = {"CXRFLOW_HOME": str(workspace.root), "TMPDIR": str(root / "tmp"), "PYTHONSAFEPATH": "1"}
+    try:
+        with (
+            mock.patch.dict(os.environ, environment),
+            mock.patch("kfp.local.subprocess_task_handler.replace_python_executable", _with_this_python),
+        ):
+            # One recipe at a time: each already uses every core.
+            pipeline = build_pipeline(workspace.settings, at_once=1)
+            pipeline(recipes=[recipe.model_dump_json() for recipe in recipes], data_version=data_version)
+    finally:
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _with_this_python(command: list[str], _: str) -> list[str]:
+    """KFP's own version does not quote the interpreter, and also rewrites `python3` in paths and recipes."""
+    shell, flags, script, *arguments = command
+    return [shell, flags, script.replace("python3", shlex.quote(sys.executable)), *arguments]

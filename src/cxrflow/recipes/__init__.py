@@ -1,0 +1,1 @@
+"""A recipe is the only configuration of a model."""

@@ -1,0 +1,98 @@
+"""Finding a recipe, and applying the command line's changes to it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.recipes.schema import Recipe, Source
+
+MAX_BYTES = 64 * 1024
+_BUILTIN = Path(__file__).with_name("builtin")
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """YAML lets the last of two equal keys win, which would drop a setting in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def builtin_names() -> list[str]:
+    return sorted(path.stem for path in _BUILTIN.glob("*.yaml"))
+
+
+def locate(recipe: str) -> Path:
+    if recipe in builtin_names():
+        return _BUILTIN / f"{recipe}.yaml"
+    if Path(recipe).is_file():
+        return Path(recipe)
+    raise CxrflowError(f"{recipe} is neither a file nor a built-in recipe ({', '.join(builtin_names())})")
+
+
+def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
+    """`sources` replace the recipe's training sources; each of `changes` is KEY=VALUE."""
+    path = locate(recipe)
+    if path.stat().st_size > MAX_BYTES:
+        raise CxrflowError(f"{recipe} is over {MAX_BYTES // 1024} KiB, so it is not a recipe")
+    fields = _parse(path.read_bytes(), recipe)
+    if not isinstance(fields, dict):
+        raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes demo` prints one to start from")
+    fields.setdefault("name", path.stem)
+    if sources:
+        fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.
+    for change in changes:
+        _apply(fields, change)
+    try:
+        loaded = Recipe.model_validate(fields)
+        if not sources:
+            return loaded
+        chosen = [Source(name=name) for name in dict.fromkeys(sources)]
+        external = [source for source in loaded.sources if source.external and source.name not in sources]
+        return Recipe.model_validate({**loaded.model_dump(), "sources": chosen + external})
+    except ValidationError as error:
+        raise CxrflowError(f"recipe {recipe}: {_describe(error)}") from error
+
+
+def _parse(text: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise CxrflowError(f"{origin}{line}: {error.problem}") from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise CxrflowError(f"{origin} is not readable YAML in UTF-8") from error
+
+
+def _apply(fields: dict[str, Any], change: str) -> None:
+    key, equals, value = change.partition("=")
+    if not equals or not key.strip():
+        raise UsageError(f"--set takes KEY=VALUE, such as train.epochs=15, not {change}")
+    *parents, last = key.strip().split(".")
+    section = fields
+    for depth, parent in enumerate(parents):
+        # Start from the default, so that changing one floor does not drop the others.
+        default = Recipe.model_construct().model_dump(mode="json", include={parent}) if depth == 0 else {}
+        given = section.get(parent) or {}
+        if not isinstance(given, dict):
+            raise UsageError(f"--set {key}: {parent} has no keys, so set it as a whole")
+        inherited = default.get(parent)
+        section[parent] = {**(inherited if isinstance(inherited, dict) else {}), **given}
+        section = section[parent]
+    section[last] = _parse(value, f"--set {key}")
+
+
+def _describe(error: ValidationError) -> str:
+    problem = error.errors(include_input=False)[0]
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key}"
+    return f"{key}: {problem['msg']}" if key else problem["msg"].removeprefix("Value error, ")

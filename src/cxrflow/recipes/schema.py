@@ -1,0 +1,110 @@
+"""What a recipe may say. Unknown keys are refused, and a recipe never changes once read."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from cxrflow.recipes.labels import canonical
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+LARGEST_INPUT = 512
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Label = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(canonical)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Floor = Literal["accuracy", "balanced_accuracy", "roc_auc", "sensitivity", "specificity"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Source(Section):
+    name: Name
+    external: bool = False
+    optional: bool = False
+    classes: tuple[Label, ...] | None = None
+    views: tuple[Literal["PA", "AP"], ...] | None = None
+    patient_ids: Name | None = None
+
+
+class Split(Section):
+    validation: float = Field(0.15, gt=0, lt=0.5)
+    test: float = Field(0.2, gt=0, lt=0.5)
+
+
+class Checks(Section):
+    min_per_class: int = Field(5, ge=1)
+    max_unreadable: Share = 0.05
+
+
+class Preprocess(Section):
+    size: int = Field(224, ge=32, le=LARGEST_INPUT)
+    equalize: bool = False
+
+
+class Network(Section):
+    name: str = "cnn9"
+
+
+class Augment(Section):
+    zoom: float = Field(0.0, ge=0, le=0.5)
+    flip: bool = False
+
+
+class Train(Section):
+    epochs: int = Field(20, ge=1)
+    batch_size: int = Field(32, ge=1)
+    learning_rate: float = Field(0.001, gt=0)
+    augment: Augment = Augment()
+    seed: int = Field(0, ge=0, lt=2**31)
+    require_gpu: bool = False
+
+
+class Decision(Section):
+    sensitivity: Annotated[float, Field(gt=0, lt=1)] | None = None
+    max_confident_error: Share = 0.05
+
+
+class Guard(Section):
+    steps: int = Field(1500, ge=0)
+
+
+class Gate(Section):
+    floors: dict[Floor, Share] = {"balanced_accuracy": 0.8, "sensitivity": 0.7, "specificity": 0.7}
+    primary: Literal["accuracy", "balanced_accuracy", "roc_auc"] = "balanced_accuracy"
+    margin: Share = 0.02
+    promote: Literal["never", "better", "no-worse"] = "never"
+
+
+class Recipe(Section):
+    name: Name
+    model: Name
+    description: str = Field("", max_length=2000)
+    classes: tuple[Label, ...] = Field(min_length=2, max_length=100)
+    multi_label: bool = False
+    labels: dict[Label, Label] = {}
+    sources: tuple[Source, ...] = Field(min_length=1)
+    public_data: bool = False
+    split: Split = Split()
+    checks: Checks = Checks()
+    preprocess: Preprocess = Preprocess()
+    network: Network = Network()
+    train: Train = Train()
+    decision: Decision = Decision()
+    guard: Guard = Guard()
+    gate: Gate = Gate()
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for what, names in ("class", self.classes), ("source", [source.name for source in self.sources]):
+            if repeated := {name for name in names if names.count(name) > 1}:
+                raise ValueError(f"the {what} {min(repeated)} is listed twice")
+        used = {*self.labels.values(), *(name for source in self.sources for name in source.classes or ())}
+        if unknown := used - set(self.classes):
+            raise ValueError(f"{min(unknown)} is not one of the classes ({', '.join(self.classes)})")
+        if all(source.external for source in self.sources):
+            raise ValueError("every source is external, so there is nothing to train on")
+        if self.decision.sensitivity and len(self.classes) > 2 and not self.multi_label:
+            raise ValueError("decision.sensitivity needs two classes or multi_label")
+        return self

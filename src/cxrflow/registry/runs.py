@@ -1,0 +1,78 @@
+"""The MLflow run of one recipe. Train starts it, evaluate adds to it and register ends it."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities import Metric, Param
+
+from cxrflow import progress
+from cxrflow.errors import CxrflowError
+from cxrflow.registry.connection import connect, experiment_id
+from cxrflow.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    workspace: Workspace
+    id: str
+
+    @classmethod
+    def start(cls, workspace: Workspace, name: str, tags: Mapping[str, str]) -> "Run":
+        with connect(workspace) as client:
+            created = client.create_run(experiment_id(client, workspace), tags=dict(tags), run_name=name)
+        progress.emit("run", id=created.info.run_id)
+        return cls(workspace, created.info.run_id)
+
+    def log_parameters(self, values: Mapping[str, Any]) -> None:
+        parameters = [Param(_key(name), str(value)[:6000]) for name, value in _flatten(values)]
+        with connect(self.workspace) as client:
+            client.log_batch(self.id, params=parameters)
+
+    def log_metrics(self, values: Mapping[str, float], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        with connect(self.workspace) as client:
+            client.log_batch(self.id, [Metric(_key(name), value, now, step) for name, value in values.items()])
+
+    def log_files(self, *paths: Path) -> None:
+        with connect(self.workspace) as client:
+            for path in paths:
+                if path.is_dir():
+                    client.log_artifacts(self.id, str(path), path.name)
+                else:
+                    client.log_artifact(self.id, str(path))
+
+    def finish(self) -> None:
+        with connect(self.workspace) as client:
+            client.set_terminated(self.id)
+
+    def abandon(self) -> None:
+        """Mark the run as failed, unless it has ended. MLflow itself may be what failed."""
+        with suppress(CxrflowError), connect(self.workspace) as client:
+            if client.get_run(self.id).info.status == "RUNNING":
+                client.set_terminated(self.id, "FAILED")
+
+    @contextmanager
+    def failing_on_error(self) -> Iterator["Run"]:
+        try:
+            yield self
+        except BaseException:
+            self.abandon()
+            raise
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _key(name: str) -> str:
+    """MLflow takes few characters in a key, and a class may be called anything."""
+    return re.sub(r"[^\w\-./ ]|\.\.+|//+|/\./", "_", name)[:250]

@@ -1,0 +1,143 @@
+"""Reading model versions and their aliases."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.recipes.schema import NAME_PATTERN
+from cxrflow.registry.connection import connect, is_absent
+from cxrflow.workspace import Workspace
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+OVERRIDE = "override"
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    run_id: str
+    source: str
+    tags: dict[str, str]
+    created: float  # Seconds since 1970.
+    aliases: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, found: Any) -> "Version":
+        return cls(
+            found.name,
+            int(found.version),
+            found.run_id,
+            found.source,
+            dict(found.tags),
+            found.creation_timestamp / 1000,
+            tuple(found.aliases),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.number}"
+
+    @property
+    def key(self) -> str:
+        """A file name that another registry's version of the same number does not share."""
+        return f"{self.number}-{hashlib.sha256(f'{self.name} {self.source}'.encode()).hexdigest()[:16]}"
+
+    @property
+    def gate(self) -> str:
+        return "passed" if self.tags.get("gate") == "passed" else "failed"
+
+    @property
+    def identity(self) -> dict[str, object]:
+        return {"name": self.name, "version": self.number, "gate": self.gate}
+
+    @property
+    def classes(self) -> frozenset[str]:
+        return frozenset(json.loads(self.tags.get("classes", "[]")))
+
+    def objection(self, serving: "Version | None") -> str | None:
+        """Why this version may not take the place of `serving`, if it may not."""
+        # The UI lets a tag have an empty value.
+        if self.tags.get(OVERRIDE, "no").strip().lower() not in ("no", "false", "0"):
+            return None
+        if self.gate != "passed":
+            return f"{self} failed the gate ({self.tags.get('gate_reason', 'it has no verdict')})"
+        if serving.classes != self.classes if serving else self.tags.get("changes_classes") == "true":
+            return f"{self} changes the set of classes to {', '.join(sorted(self.classes))}"
+        return None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`name` (its champion), `name@alias` or `name/VERSION`."""
+
+    name: str
+    alias: str | None = CHAMPION
+    number: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        match = re.fullmatch(r"([^@/]+)(?:@([\w-]+)|/v?([0-9]{1,9}))?", text)
+        if not match or not re.fullmatch(NAME_PATTERN, match[1]):
+            raise UsageError(f"{text} does not name a model: write name, name@alias or name/VERSION")
+        return cls(match[1], None, int(match[3])) if match[3] else cls(match[1], match[2] or CHAMPION)
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.alias}" if self.alias else f"{self.name}/{self.number}"
+
+    def absence(self) -> str:
+        if self.alias != CHAMPION:
+            return f"there is no {self}: `cxrflow models` lists the versions"
+        return (
+            f"{self.name} has no champion: promote a version with `cxrflow promote {self.name} VERSION`, "
+            "or set the alias in the MLflow UI"
+        )
+
+
+def find(workspace: Workspace, reference: Reference) -> Version | None:
+    with connect(workspace) as client:
+        try:
+            if reference.alias:
+                return Version.of(client.get_model_version_by_alias(reference.name, reference.alias))
+            return Version.of(client.get_model_version(reference.name, str(reference.number)))
+        except MlflowException as error:
+            if is_absent(error):
+                return None
+            raise
+
+
+def require(workspace: Workspace, reference: Reference) -> Version:
+    if version := find(workspace, reference):
+        return version
+    raise CxrflowError(reference.absence())
+
+
+def find_by_fingerprint(workspace: Workspace, name: str, fingerprint: str) -> Version | None:
+    with connect(workspace) as client:
+        found = client.search_model_versions(f"name = '{name}' AND tags.fingerprint = '{fingerprint}'")
+    return min(map(Version.of, found), key=lambda version: version.number, default=None)
+
+
+def all_versions(workspace: Workspace) -> list[Version]:
+    with connect(workspace) as client:
+        # A search for versions leaves their aliases out.
+        aliases = {model.name: model.aliases for model in _pages(client.search_registered_models)}
+        found = [Version.of(version) for version in _pages(client.search_model_versions)]
+    return [
+        replace(version, aliases=tuple(a for a, to in aliases[version.name].items() if int(to) == version.number))
+        for version in sorted(found, key=lambda version: (version.name, version.number))
+        if "fingerprint" in version.tags and version.name in aliases
+    ]
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page

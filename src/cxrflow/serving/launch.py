@@ -1,0 +1,44 @@
+"""Starting the endpoint with BentoML's server."""
+
+import os
+import socket
+import sys
+
+from cxrflow.errors import CxrflowError
+from cxrflow.workspace import Workspace
+
+
+def free_address(host: str, port: int) -> tuple[str, int]:
+    """The numeric address to listen on. Port 0 picks any free one."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(
+            "127.0.0.1" if host == "localhost" else host, port, flags=socket.AI_NUMERICHOST
+        )[0]
+    except socket.gaierror:
+        raise CxrflowError(f"--host takes an IP address, not {host}") from None
+    try:
+        with socket.socket(family) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(address)
+            return str(address[0]), int(probe.getsockname()[1])
+    except OSError as error:
+        raise CxrflowError(f"cannot listen on {host}:{port} ({error.strerror}): choose another --port") from None
+
+
+def url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def endpoint_command(workspace: Workspace, model: str, host: str, port: int) -> tuple[list[str], dict[str, str]]:
+    """The command line and its environment."""
+    # BentoML imports from its working folder, and reads any project file there, so give it an empty one.
+    home = workspace.state / "bentoml"
+    (home / "empty").mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "bentoml", "serve", "cxrflow.serving.service:service"]
+    command += ["--host", host, "--port", str(port), "--working-dir", str(home / "empty"), "--quiet"]
+    return command, {
+        **os.environ,
+        "CXRFLOW_HOME": str(workspace.root),
+        "CXRFLOW_MODEL": model,
+        "BENTOML_HOME": str(home),
+    }

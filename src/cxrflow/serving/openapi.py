@@ -1,0 +1,120 @@
+"""The endpoint's OpenAPI description."""
+
+from typing import Any
+
+from cxrflow import __version__
+from cxrflow.imaging.radiograph import MAX_BYTES, MAX_PIXELS
+from cxrflow.serving.capacity import MAX_BATCH
+from cxrflow.serving.refusals import STATUS
+
+Schema = dict[str, Any]
+
+_TEXT: Schema = {"type": "string"}
+_FLAG: Schema = {"type": "boolean"}
+_FILE: Schema = {"type": "string", "format": "binary"}
+_BY_NAME: Schema = {"type": "object", "additionalProperties": {"type": "number", "minimum": 0}}
+_IDENTITY = {"name": _TEXT, "version": {"type": "integer"}, "gate": {"enum": ["passed", "failed"]}}
+
+
+def _record(fields: dict[str, Schema], optional: tuple[str, ...] = ()) -> Schema:
+    required = [name for name in fields if name not in optional]
+    return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
+
+
+def _named(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+_ANSWER = {
+    "label": {**_TEXT, "description": "The class. A multi-label model gives `labels` in its place."},
+    "labels": {"type": "array", "items": _TEXT},
+    "probabilities": _BY_NAME,
+    "uncertain": _FLAG,
+    "model": _record(_IDENTITY),
+}
+_PICTURE = {**_TEXT, "description": "A PNG, as a data URL."}
+_SCHEMAS = {
+    "Answer": _record(_ANSWER, ("label", "labels")),
+    "Explanation": _record({**_ANSWER, "explains": _TEXT, "image": _PICTURE, "overlay": _PICTURE}, ("label", "labels")),
+    "Error": _record({"error": _record({"code": {"enum": list(STATUS)}, "message": _TEXT})}),
+    "Model": _record(
+        {
+            **_IDENTITY,
+            "gate_reason": _TEXT,
+            "follows": _TEXT,
+            "classes": {"type": "array", "items": _TEXT},
+            "multi_label": _FLAG,
+            "thresholds": _BY_NAME,
+            "tolerance": {"type": "number"},
+            "drift": _BY_NAME,
+            "refused": {
+                "description": "Why the champion is not the version that is served.",
+                "oneOf": [
+                    {"type": "null"},
+                    _record({"version": {"type": "integer"}, "reason": _TEXT, "message": _TEXT}),
+                ],
+            },
+            "registry_reachable": _FLAG,
+        }
+    ),
+}
+
+
+def specification(needs_key: bool) -> Schema:
+    def operation(
+        summary: str, reply: Schema, errors: list[int], guarded: bool = True, kind: str = "application/json"
+    ) -> Schema:
+        responses: Schema = {"200": {"description": summary, "content": {kind: {"schema": reply}}}}
+        for status in sorted([*errors, 401] if guarded else errors):
+            codes = " or ".join(f"`{code}`" for code in STATUS if STATUS[code] == status)
+            responses[str(status)] = {
+                "description": codes,
+                "content": {"application/json": {"schema": _named("Error")}},
+            }
+        return {"summary": summary, "responses": responses, "security": [{"key": []}] if guarded and needs_key else []}
+
+    def form(field: Schema) -> Schema:
+        return {
+            "multipart/form-data": {"schema": {"type": "object", "properties": {"image": field}, "required": ["image"]}}
+        }
+
+    one = {"required": True, "content": {**form(_FILE), "application/octet-stream": {"schema": _FILE}}}
+    several = {
+        "required": True,
+        "content": form({"type": "array", "items": _FILE, "minItems": 1, "maxItems": MAX_BATCH}),
+    }
+    each = {"type": "array", "items": {"oneOf": [_named("Answer"), _named("Error")]}}
+    of_images, alive = [400, 413, 415, 422, 503], _record({"status": {"const": "ok"}})
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "cxrflow",
+            "version": __version__,
+            "description": (
+                "Classifies frontal chest X-rays, as DICOM or in a common picture format. For research only. "
+                f"A request may hold {MAX_BYTES // 2**20} MiB, and an image {MAX_PIXELS:,} pixels."
+            ),
+        },
+        "paths": {
+            "/predict": {
+                "post": {**operation("The answer for one image", _named("Answer"), of_images), "requestBody": one}
+            },
+            "/predict/batch": {
+                "post": {
+                    **operation("An answer or an error for each image, in order", each, [400, 413, 503]),
+                    "requestBody": several,
+                }
+            },
+            "/explain": {
+                "post": {
+                    **operation("The answer and a saliency overlay", _named("Explanation"), of_images),
+                    "requestBody": one,
+                }
+            },
+            "/model": {"get": operation("What is being served", _named("Model"), [503])},
+            "/metrics": {"get": operation("Prometheus metrics", _TEXT, [], kind="text/plain")},
+            "/livez": {"get": operation("The process is up", alive, [], guarded=False)},
+            "/readyz": {"get": operation("A model is loaded", alive, [503], guarded=False)},
+        },
+        "components": {"schemas": _SCHEMAS, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+    }

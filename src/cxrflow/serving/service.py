@@ -1,0 +1,63 @@
+"""The BentoML service. CXRFLOW_MODEL names what it serves."""
+
+import logging
+import os
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import bentoml
+
+from cxrflow.errors import CxrflowError
+from cxrflow.registry.versions import Reference
+from cxrflow.serving import answers
+from cxrflow.serving.access import Access
+from cxrflow.serving.front import Front
+from cxrflow.serving.watcher import Watcher
+from cxrflow.settings import load_settings
+from cxrflow.workspace import Workspace
+
+
+@cache
+def _parts() -> tuple[Watcher, Access]:
+    """One of each in a worker process."""
+    workspace = Workspace.open()
+    if not workspace.settings.model:
+        raise CxrflowError("set CXRFLOW_MODEL to the model to serve")
+    return Watcher(workspace, Reference.parse(workspace.settings.model)), Access(workspace.settings)
+
+
+class Endpoint:
+    def __init__(self) -> None:
+        # The watcher asks again in a second. MLflow's own patience would leave it blind for minutes.
+        os.environ.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0", MLFLOW_HTTP_REQUEST_TIMEOUT="10")
+        # pydicom's warnings quote the tags of an upload.
+        warnings.filterwarnings("ignore", module="pydicom")
+        logging.getLogger("pydicom").disabled = True
+        self._watcher, _ = _parts()
+        self._watcher.start()
+
+    @bentoml.on_shutdown  # type: ignore[untyped-decorator]
+    def stop(self) -> None:
+        self._watcher.stop()
+
+    @bentoml.api  # type: ignore[untyped-decorator]
+    def predict(self, image: Path) -> dict[str, Any]:
+        """Classify a chest X-ray. BentoML's client learns the route from this; over HTTP, `Front` answers it."""
+        if self._watcher.served is None:
+            raise CxrflowError(self._watcher.absence)
+        return answers.predict(self._watcher.served, image.read_bytes())
+
+
+service = bentoml.service(
+    Endpoint,
+    name="cxrflow",
+    workers=load_settings().workers,
+    http={"host": "127.0.0.1"},
+    traffic={"timeout": 600},
+    # BentoML's own would make a series for every path that anyone asks for, and log in another format.
+    metrics={"enabled": False},
+    logging={"access": {"enabled": False}},
+)
+service.add_asgi_middleware(Front, parts=_parts)

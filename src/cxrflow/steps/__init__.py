@@ -1,0 +1,1 @@
+"""The six steps. Each is a function from input folders to an output folder."""

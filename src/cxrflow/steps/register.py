@@ -1,0 +1,93 @@
+"""Register: every evaluated bundle becomes a version. Only its verdicts decide which alias it gets."""
+
+import json
+import shutil
+from pathlib import Path
+
+from cxrflow.evaluation.report import Report
+from cxrflow.files import whole_folder
+from cxrflow.recipes.schema import Recipe
+from cxrflow.registry.promotion import promote, record_champion
+from cxrflow.registry.publishing import make_challenger, publish
+from cxrflow.registry.runs import Run
+from cxrflow.registry.versions import OVERRIDE, Version, find_by_fingerprint
+from cxrflow.steps.results import report_result, reports_folder
+from cxrflow.steps.train import Trained
+from cxrflow.workspace import Workspace
+
+_PROMOTED_ON = {"never": (), "better": ("better",), "no-worse": ("better", "no-worse")}
+_TAG_LENGTH = 4000
+
+
+def register(workspace: Workspace, recipe: Recipe, out: Path, model: Path, evaluation: Path) -> str:
+    """Safe to repeat: a second attempt finds the first one's version, and finishes what it left."""
+    trained, report = Trained.read(model), Report.read(evaluation)
+    with Run(workspace, trained.run_id).failing_on_error() as run:
+        version = find_by_fingerprint(workspace, recipe.model, trained.fingerprint) or publish(
+            run, recipe.model, model / "bundle", _tags(recipe, trained, report), _description(report)
+        )
+        standing = _set_aliases(workspace, recipe, version)
+        reports = reports_folder(workspace, version)
+        if version.run_id == run.id or not reports.exists():
+            with whole_folder(reports) as scratch:
+                shutil.copytree(evaluation, scratch, dirs_exist_ok=True)
+        for run_id in {run.id, version.run_id}:
+            Run(workspace, run_id).finish()
+    report_result(workspace, recipe, version, out, registered=True)
+    return f"{version}{standing}"
+
+
+def _set_aliases(workspace: Workspace, recipe: Recipe, version: Version) -> str:
+    champion = record_champion(workspace, recipe.model)
+    if champion and champion.number == version.number:
+        return " is the champion"
+    if version.gate != "passed":
+        return ", with no alias: it failed the gate"
+    if version.tags["comparison"] == "worse":
+        return ", with no alias: it is worse than the champion"
+    make_challenger(workspace, version)
+    if version.tags["comparison"] not in _PROMOTED_ON[recipe.gate.promote]:
+        return " is the challenger"
+    if not champion or str(champion.number) != version.tags["compared_with"]:
+        return " is the challenger; it was not promoted, because the champion changed after the comparison"
+    promote(workspace, version.name, version.number)
+    return " is the new champion"
+
+
+def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
+    return {
+        "recipe": recipe.name,
+        "gate": report.gate.outcome,
+        "gate_reason": report.gate.reason[:_TAG_LENGTH],
+        "comparison": report.comparison.outcome,
+        "comparison_reason": report.comparison.reason[:_TAG_LENGTH],
+        "compared_with": str(report.comparison.champion or "none"),
+        "classes": json.dumps(recipe.classes),
+        "changes_classes": str(report.comparison.changes_classes).lower(),
+        "metrics": json.dumps({name: round(value, 4) for name, value in report.headline().items()}),
+        "data_version": trained.lineage["data_version"],
+        "code_version": trained.lineage["code_version"],
+        "fingerprint": trained.fingerprint,
+    }
+
+
+def _description(report: Report) -> str:
+    """Markdown, which is how the MLflow UI shows it."""
+    paragraphs = [
+        f"**Gate {report.gate.outcome}:** {_plain(report.gate.reason[:1500])}.",
+        f"**Comparison {report.comparison.outcome}:** {_plain(report.comparison.reason[:1000])}.",
+        f"**Audit:** {_plain(report.audit.findings[0][:1000])}",
+    ]
+    needs = ["failed the gate"] * (report.gate.outcome == "failed")
+    needs += ["changes the set of classes"] * report.comparison.changes_classes
+    if needs:
+        paragraphs.append(
+            f"**Needs an override.** This version {' and '.join(needs)}, so the endpoint serves it only if it has "
+            f"the tag `{OVERRIDE}` = `true`. Add that here, or use `cxrflow promote --force`."
+        )
+    return "\n\n".join([*paragraphs, "The model card is `card.html`, among the artifacts of the source run."])
+
+
+def _plain(text: str) -> str:
+    """Class and site names are the user's, and must not turn into links or markup."""
+    return "".join(f"&#{ord(char)};" if char in "\\`*_[]<>&!" else char for char in text)

@@ -1,0 +1,40 @@
+"""What the KFP components and the DVC stages share: calling one step, whole or not at all."""
+
+import time
+from importlib import import_module
+from pathlib import Path
+
+from cxrflow import progress
+from cxrflow.errors import CxrflowError, first_line
+from cxrflow.files import whole_folder
+from cxrflow.recipes.schema import Recipe
+from cxrflow.workspace import Workspace
+
+# Each step, and the steps whose outputs it takes, by the name of the argument.
+STEPS: dict[str, dict[str, str]] = {
+    "ingest": {},
+    "validate": {"manifest": "ingest"},
+    "preprocess": {"checked": "validate"},
+    "train": {"checked": "validate", "pixels": "preprocess"},
+    "evaluate": {"checked": "validate", "pixels": "preprocess", "model": "train"},
+    "register": {"model": "train", "evaluation": "evaluate"},
+}
+
+
+def run_step(name: str, recipe: Recipe, out: Path, **inputs: Path | str) -> str:
+    """Returns the step's one-line summary. Only that step's libraries are imported."""
+    began = time.monotonic()
+    progress.emit("start", recipe=recipe.name, step=name)
+    try:
+        with whole_folder(out) as scratch:
+            step = getattr(import_module(f"cxrflow.steps.{name}"), name)
+            summary: str = step(Workspace.open(), recipe, scratch, **inputs)
+    except Exception as error:
+        expected = isinstance(error, CxrflowError | OSError)
+        message = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"
+        progress.emit("failed", recipe=recipe.name, step=name, message=message, expected=expected)
+        if expected:
+            raise CxrflowError(f"{name}: {message}") from error
+        raise
+    progress.emit("done", recipe=recipe.name, step=name, summary=summary, seconds=time.monotonic() - began)
+    return summary

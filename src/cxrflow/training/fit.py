@@ -1,0 +1,153 @@
+"""The fit loop: seeded, balanced by class, keeping the best weights, and resuming after a kill."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from cxrflow import progress
+from cxrflow.errors import CxrflowError
+from cxrflow.files import read_json, whole_folder, write_json
+from cxrflow.recipes.schema import Recipe
+from cxrflow.training.batches import Examples, augment, balancing_weights
+from cxrflow.training.feeding import feed
+from cxrflow.training.hardware import Hardware
+from cxrflow.training.networks import build_classifier
+
+Epoch = dict[str, float]
+
+
+def seed_everything(seed: int) -> None:
+    keras.utils.set_random_seed(seed)
+    tf.config.experimental.enable_op_determinism()
+
+
+def fit(
+    recipe: Recipe,
+    train: Examples,
+    validation: Examples,
+    hardware: Hardware,
+    checkpoints: Path,
+    on_epoch: Callable[[int, Epoch], None],
+) -> tuple[keras.Model, list[Epoch]]:
+    """Returns the network in float32, with the weights of the epoch that had the lowest validation loss."""
+    settings = recipe.train
+    seed_everything(settings.seed)
+    keras.config.set_dtype_policy(hardware.policy)
+    with hardware.strategy.scope():
+        model = build_classifier(recipe)
+        loss, accuracy = _objectives(recipe)
+        optimizer = keras.optimizers.Adam(settings.learning_rate)
+        model.compile(optimizer, loss, metrics=[accuracy])
+        model.optimizer.build(model.trainable_variables)
+    keras.config.set_dtype_policy("float32")
+
+    history: list[Epoch] = []
+    if last := max(checkpoints.glob("epoch-*"), default=None):
+        history = read_json(last / "history.json")
+        model.load_weights(last / "last.weights.h5")
+        progress.note(f"resuming after epoch {len(history)}")
+    for number, epoch in enumerate(history, 1):
+        on_epoch(number, epoch)
+
+    steps = math.ceil(len(train.hashes) / settings.batch_size)
+    with progress.bar(f"training on {hardware.device}", settings.epochs * steps) as advance:
+        advance(len(history) * steps)
+        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: advance(1))
+        while len(history) < settings.epochs:
+            number, began = len(history) + 1, time.monotonic()
+            _reseed_dropout(model, settings.seed, number)
+            logs = model.fit(
+                _dataset(train, recipe, number),
+                validation_data=_dataset(validation, recipe, None),
+                shuffle=False,
+                verbose=0,
+                callbacks=[tick],
+            ).history
+            epoch = {name: float(values[-1]) for name, values in logs.items()}
+            if not all(map(math.isfinite, epoch.values())):
+                raise CxrflowError(f"training diverged in epoch {number}: lower train.learning_rate")
+            history.append({**epoch, "seconds": time.monotonic() - began})
+            last = _checkpoint(model, history, checkpoints, last)
+            on_epoch(number, history[-1])
+
+    assert last is not None
+    best = build_classifier(recipe)
+    with np.load(last / "best.npz") as weights:
+        best.set_weights(list(weights.values()))
+    return best, history
+
+
+def best_epoch(history: list[Epoch]) -> int:
+    return 1 + int(np.argmin([epoch["val_loss"] for epoch in history]))
+
+
+def _objectives(recipe: Recipe) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+    """The loss and the accuracy. The truth is the targets followed by their weights."""
+
+    def unpack(truth: Any, logits: Any) -> tuple[Any, Any, Any]:
+        if logits.shape[-1] == 1:
+            logits = ops.concatenate([logits, ops.zeros_like(logits)], axis=-1)
+        return truth[:, : len(recipe.classes)], truth[:, len(recipe.classes) :], logits
+
+    def loss(truth: Any, logits: Any) -> Any:
+        targets, weights, logits = unpack(truth, logits)
+        if recipe.multi_label:
+            return ops.sum(weights * ops.binary_crossentropy(targets, logits, from_logits=True), axis=-1)
+        return -ops.sum(weights * ops.log_softmax(logits), axis=-1)
+
+    def accuracy(truth: Any, logits: Any) -> Any:
+        targets, weights, logits = unpack(truth, logits)
+        if recipe.multi_label:
+            known = ops.cast(weights > 0, "float32")
+            right = ops.cast(ops.equal(logits > 0, targets > 0), "float32")
+            return ops.sum(right * known, axis=-1) / ops.maximum(ops.sum(known, axis=-1), 1)
+        return ops.cast(ops.equal(ops.argmax(logits, axis=-1), ops.argmax(targets, axis=-1)), "float32")
+
+    return loss, accuracy
+
+
+def _dataset(examples: Examples, recipe: Recipe, epoch: int | None) -> tf.data.Dataset:
+    """One pass. For an epoch of training, shuffled and augmented."""
+    count, size, settings = len(examples.hashes), recipe.preprocess.size, recipe.train
+    weights = balancing_weights(examples.targets, recipe.multi_label)
+    truth = np.hstack([np.nan_to_num(examples.targets), weights])
+    order = np.random.default_rng([settings.seed, epoch]).permutation(count) if epoch else np.arange(count)
+
+    def batch(number: int) -> tuple[np.ndarray, np.ndarray]:
+        chosen = order[number * settings.batch_size : (number + 1) * settings.batch_size]
+        images = examples.store.read(examples.hashes[at] for at in chosen)
+        if epoch:
+            random = np.random.default_rng([settings.seed, epoch, number + 1])
+            images = np.stack([augment(image, settings.augment, random) for image in images])
+        return images[..., None], truth[chosen]
+
+    return feed(batch, math.ceil(count / settings.batch_size), (size, size, 1), truth.shape[1:])
+
+
+def _reseed_dropout(model: keras.Model, seed: int, epoch: int) -> None:
+    """A checkpoint omits dropout's random state. Tying it to the epoch makes a resumed run repeat exactly."""
+    for at, layer in enumerate(model.layers):
+        if generator := getattr(layer, "seed_generator", None):
+            generator.state.assign(np.random.default_rng([seed, epoch, at]).integers(2**30, size=2))
+
+
+def _checkpoint(model: keras.Model, history: list[Epoch], checkpoints: Path, previous: Path | None) -> Path:
+    folder = checkpoints / f"epoch-{len(history):06}"
+    with whole_folder(folder) as scratch:
+        model.save_weights(scratch / "last.weights.h5")
+        write_json(scratch / "history.json", history)
+        if previous is None or best_epoch(history) == len(history):
+            np.savez(scratch / "best.npz", *model.get_weights())
+        else:
+            shutil.copyfile(previous / "best.npz", scratch / "best.npz")
+    if previous:
+        shutil.rmtree(previous)
+    return folder
