@@ -24,7 +24,7 @@ def note(text: str) -> None:
 
 
 @contextmanager
-def bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar."""
     done, shown_at = 0, 0.0
 

@@ -101,7 +101,9 @@ def _result(terminal: "Terminal", recipe: "Recipe") -> dict[str, Any]:
     for event in terminal.events:
         if event["kind"] == "result" and event["result"]["recipe"] == recipe.name:
             return dict(event["result"])
-    last = next((event for event in reversed(terminal.events) if event.get("recipe") == recipe.name), {})
+    last: dict[str, Any] = next(
+        (event for event in reversed(terminal.events) if event.get("recipe") == recipe.name), {}
+    )
     message = last["message"] if last.get("kind") == "failed" else "the step was killed, or did not start"
     if not last.get("expected"):
         message += f" (details in {terminal.shown(terminal.log)})"

@@ -14,7 +14,7 @@ from cxrflow.data.pixels import file_hash
 from cxrflow.data.s3 import download_prefix
 from cxrflow.data.selection import by_source
 from cxrflow.data.sources import read_folder
-from cxrflow.data.sources.entry import Folder
+from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.spreadsheet import SPREADSHEETS
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder
@@ -60,7 +60,7 @@ def add_source(workspace: Workspace, origin: str, name: str | None = None, repla
         if existing and not replace:
             layout, count = _append(staged, files, target, existing, origin)
         else:
-            layout, count = _layout(staged, files, origin), len(files)
+            layout, count = _read(staged, files, origin).layout, len(files)
             workspace.data.mkdir(exist_ok=True)
             if target.exists():
                 target.rename(Path(scratch) / ".replaced")
@@ -104,7 +104,8 @@ def _copy(origin: Path, staged: Path) -> dict[str, str]:
     }
 
 
-def _layout(root: Path, files: Hashes, origin: str) -> str:
+def _read(root: Path, files: Hashes, origin: str) -> Reading:
+    """Read every part, to refuse what cannot be read. Returns the first."""
     try:
         parts = [
             read_folder(Folder(root / prefix, sorted(part.keys() - set_aside(part).keys())))
@@ -112,7 +113,12 @@ def _layout(root: Path, files: Hashes, origin: str) -> str:
         ]
     except CxrflowError as error:
         raise CxrflowError(f"{origin}: {error}") from error
-    return parts[0].layout
+    return parts[0]
+
+
+def _named(reading: Reading) -> set[str]:
+    """The files, and the accession numbers and study UIDs, that have a row."""
+    return {entry.file for entry in reading.entries if entry.found or entry.by_tag}
 
 
 def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin: str) -> tuple[str, int]:
@@ -127,13 +133,18 @@ def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin:
     for file in kept:
         (staged / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(target / prefix / file, staged / file)
-    layout = _layout(staged, {**before, **files}, origin)
+    after = _read(staged, {**before, **files}, origin)
+    if before and (lost := _named(_read(target / prefix, before, target.name)) - _named(after)):
+        raise CxrflowError(
+            f"{origin} would leave {len(lost):,} labelled images without a row: give its table another name to "
+            "keep both, or use --replace"
+        )
     changed = [file for file, key in files.items() if before.get(file) != key]
     # Tables go last: after a kill, the same command still finds that these files continue the part.
     for file in sorted(changed, key=lambda file: file.lower().endswith(SPREADSHEETS)):
         (target / prefix / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(staged / file, target / prefix / file)
-    return layout, len(changed)
+    return after.layout, len(changed)
 
 
 def _continues(part: Hashes, files: Hashes) -> bool:

@@ -9,7 +9,7 @@ from cxrflow.imaging.phantom import phantom
 
 SOURCE = "demo"
 PATIENTS = 400
-DEMO_VERSION = "0.dir"  # What the committed data.dvc pins.
+DEMO_VERSION = "0e5e611fb4a33596bf23cbc0bdc83da9.dir"  # What the committed data.dvc pins.
 
 
 def write_demo(folder: Path, patients: range = range(PATIENTS)) -> None:

@@ -55,7 +55,9 @@ def assign(rows: pd.DataFrame, fractions: Split, ledger: Path) -> pd.DataFrame:
 
     split = _cut(group.map(position), fractions)
     before = _cut(table.loc[table["anchor"].str.startswith("image:"), "before"], fractions).reindex(rows.index)
-    return pd.DataFrame({"group": group.map(name), "split": split, "moved_from": before.where(before != split)})
+    return pd.DataFrame(
+        {"group": group.map(name), "split": split, "moved_from": before.where(before != split)}, dtype="str"
+    )
 
 
 def _cut(positions: pd.Series, fractions: Split) -> pd.Series:

@@ -33,7 +33,7 @@ class Verdict(BaseModel, frozen=True):
 
 
 def judge(recipe: Recipe, test: Metrics, audit: Audit, external: Mapping[str, External]) -> Verdict:
-    checks = []
+    checks: list[Check] = []
     if audit.given_away:
         checks += _evidence_elsewhere(audit.given_away, external)
     else:

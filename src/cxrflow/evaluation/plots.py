@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -16,13 +18,13 @@ from cxrflow.evaluation.report import Report
 from cxrflow.inference.calibration import case_index
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8600f", "#98a2ad"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, ORANGE, *matplotlib.color_sequences["tab20"][4:]]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, *matplotlib.color_sequences["tab20"][4:]]),
     "legend.frameon": False,
     "text.parse_math": False,  # A class or site may have dollar signs in its name.
 }

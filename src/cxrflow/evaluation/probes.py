@@ -59,7 +59,7 @@ def run_probes(
                     model = make_pipeline(encoder(), LogisticRegression(C=strength, class_weight="balanced"))
                     recorded = ~np.isnan(column)
                     scores[:, at] = model.fit(known[recorded], column[recorded]).predict_proba(asked)[:, 1]
-        called = scores > 0.5 if multi_label else scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        called = scores > 0.5 if multi_label else scores.argmax(axis=1)[:, None] == np.arange(len(scores.T))
         probes[name] = Scored(targets, scores, called, multi_label)
     return probes
 

@@ -28,7 +28,7 @@ def signatures(thumbnail: Grey, count: int = len(FRAMINGS)) -> Grey:
         cv2.warpAffine(detail, _warp(zoom * step, x, y, SIGNATURE), (SIGNATURE, SIGNATURE), flags=_SAMPLE)
         for zoom, x, y in FRAMINGS[:count]
     ]
-    return np.clip(np.stack(views) * 40 + 128.5, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(np.stack(views) * 40 + 128.5, 0, 255), np.uint8)
 
 
 def agreement(first: Grey, second: Grey, framing: int) -> float:

@@ -8,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from cxrflow.errors import CxrflowError, UsageError
-from cxrflow.recipes.schema import Recipe, Source
+from cxrflow.recipes.schema import Gate, Recipe, Source
 
 MAX_BYTES = 64 * 1024
 _BUILTIN = Path(__file__).with_name("builtin")
@@ -47,7 +47,7 @@ def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str]
     if not isinstance(fields, dict):
         raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes demo` prints one to start from")
     fields.setdefault("name", path.stem)
-    if sources:
+    if sources or any(change.strip().startswith("sources") for change in changes):
         fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.
     for change in changes:
         _apply(fields, change)
@@ -79,13 +79,12 @@ def _apply(fields: dict[str, Any], change: str) -> None:
     *parents, last = key.strip().split(".")
     section = fields
     for depth, parent in enumerate(parents):
-        # Start from the default, so that changing one floor does not drop the others.
-        default = Recipe.model_construct().model_dump(mode="json", include={parent}) if depth == 0 else {}
         given = section.get(parent) or {}
         if not isinstance(given, dict):
             raise UsageError(f"--set {key}: {parent} has no keys, so set it as a whole")
-        inherited = default.get(parent)
-        section[parent] = {**(inherited if isinstance(inherited, dict) else {}), **given}
+        if parents[: depth + 1] == ["gate", "floors"] and parent not in section:
+            given = Gate().floors  # Changing one of the default floors keeps the others.
+        section[parent] = dict(given)
         section = section[parent]
     section[last] = _parse(value, f"--set {key}")
 

@@ -45,6 +45,7 @@ class Preprocess(Section):
 
 class Network(Section):
     name: str = "cnn9"
+    weights: str | None = None
 
 
 class Augment(Section):

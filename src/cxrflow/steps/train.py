@@ -44,7 +44,7 @@ def train(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pixels
     manifest, fingerprint = Manifest.read(checked), Checked.read(checked).fingerprint
     store, thumbnails = open_pixels(pixels, recipe)
     learn, tune = (
-        Examples(store, list(rows["hash"]), manifest.targets(rows))
+        Examples(store, list(rows["hash"]), manifest.targets(rows), list(rows["source"]))
         for rows in (manifest.used("train"), manifest.used("validation"))
     )
     lineage = {"data_version": manifest.header.data_version, "code_version": code_version()}
@@ -58,7 +58,9 @@ def train(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pixels
 
         folder, checkpoints = out / "bundle", workspace.cache / "checkpoints" / fingerprint
         folder.mkdir()
-        fitted = train_model(recipe, learn, tune, folder, checkpoints, lambda at, epoch: run.log_metrics(epoch, at))
+        fitted = train_model(
+            recipe, learn, tune, folder, workspace.cache, checkpoints, lambda at, epoch: run.log_metrics(epoch, at)
+        )
         run.log_parameters(fitted.facts)
         real_negatives = _add_guard(recipe, manifest, thumbnails, folder)
         _seal(workspace, recipe, manifest, tune, folder)

@@ -17,6 +17,7 @@ class Examples:
     store: Store
     hashes: Sequence[str]
     targets: NDArray[np.float32]
+    sources: Sequence[str]
 
     def pixels(self, at: int) -> Grey:
         return np.asarray(self.store.read([self.hashes[at]])[0])

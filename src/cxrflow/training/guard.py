@@ -1,6 +1,5 @@
 """Training the input guard: a small network that tells frontal chest X-rays from everything else."""
 
-
 import keras
 import numpy as np
 from keras import layers

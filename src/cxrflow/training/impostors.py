@@ -42,7 +42,7 @@ def hazy(frontal: Grey, random: Random) -> Grey:
     """Disease can white out much of a lung, and that image must still be let through."""
     patch = _shape(random.choice([0.3, 0.7]), random.uniform(0.3, 0.7), *random.uniform(0.12, 0.3, 2), soft=11)
     cover = patch * random.uniform(0.3, 0.9)
-    return (frontal * (1 - cover) + cover * frontal[N // 2 :, 24:40].mean()).astype(np.uint8)
+    return np.asarray(frontal * (1 - cover) + cover * frontal[N // 2 :, 24:40].mean(), np.uint8)
 
 
 def turned(frontal: Grey, random: Random) -> Grey:
@@ -61,11 +61,11 @@ def lateral(frontal: Grey, random: Random) -> Grey:
     frontal = frontal if random.random() < 0.5 else frontal[:, ::-1]
     half = frontal[:, int(random.integers(0, 8)) : int(random.integers(27, 35))]
     image = resize(np.ascontiguousarray(half), N) / 255
-    shoulder = _shape(random.uniform(0.3, 0.7), random.uniform(-0.1, 0.1), 0.4, random.uniform(0.2, 0.45), 15)
-    heart = _shape(random.uniform(0.3, 0.7), random.uniform(0.55, 0.8), *random.uniform(0.12, 0.25, 2), 11)
+    shoulder = _shape(random.uniform(0.3, 0.7), random.uniform(-0.1, 0.1), 0.4, random.uniform(0.2, 0.45), soft=15)
+    heart = _shape(random.uniform(0.3, 0.7), random.uniform(0.55, 0.8), *random.uniform(0.12, 0.25, 2), soft=11)
     image += (1 - image) * (random.uniform(0, 0.8) * shoulder + random.uniform(0, 0.6) * heart).clip(0, 1)
-    body = _shape(0.5, random.uniform(0.55, 0.75), random.uniform(0.33, 0.55), random.uniform(0.7, 1.2), 5)
-    return (image * body * 255).astype(np.uint8)
+    body = _shape(0.5, random.uniform(0.55, 0.75), random.uniform(0.33, 0.55), random.uniform(0.7, 1.2), soft=5)
+    return np.asarray(image * body * 255, np.uint8)
 
 
 def ct_slice(frontal: Grey, random: Random) -> Grey:
@@ -81,7 +81,7 @@ def ct_slice(frontal: Grey, random: Random) -> Grey:
     flesh = tissue + 0.15 * (_clouds(random, 16) - 0.5) + random.uniform(0, 0.3) * vertebra
     body = _shape(0.5, 0.5, width, height)
     image = body * (lungs * markings + (1 - lungs) * flesh) + (1 - body) * air * random.random()
-    return (image.clip(0, 1) * 255).astype(np.uint8)
+    return np.asarray(image.clip(0, 1) * 255, np.uint8)
 
 
 def limb(frontal: Grey, random: Random) -> Grey:
@@ -130,7 +130,7 @@ def photograph(frontal: Grey, random: Random) -> Grey:
 
 
 def noise(frontal: Grey, random: Random) -> Grey:
-    return (_clouds(random, int(2 ** random.uniform(1, 6))) * 255).astype(np.uint8)
+    return np.asarray(_clouds(random, int(2 ** random.uniform(1, 6))) * 255, np.uint8)
 
 
 IMPOSTORS: tuple[Callable[[Grey, Random], Grey], ...] = (
@@ -139,9 +139,9 @@ IMPOSTORS: tuple[Callable[[Grey, Random], Grey], ...] = (
 )
 
 
-def _shape(x: float, y: float, width: float, height: float, soft: int = 2) -> np.ndarray:
+def _shape(x: float, y: float, *radii: float, soft: int = 2) -> np.ndarray:
     canvas = np.zeros((N, N), np.float32)
-    cv2.ellipse(canvas, (int(x * N), int(y * N)), (int(width * N), int(height * N)), 0, 0, 360, 1, -1)
+    cv2.ellipse(canvas, (int(x * N), int(y * N)), [int(radius * N) for radius in radii], 0, 0, 360, 1, -1)
     return np.asarray(cv2.blur(canvas, (soft, soft)))
 
 

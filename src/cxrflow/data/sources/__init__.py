@@ -15,8 +15,5 @@ def read_folder(folder: Folder) -> Reading:
     if old := [file for file in folder.files if file.lower().endswith((".xls", ".ods", ".numbers"))]:
         raise CxrflowError(f"{old[0]} cannot be read: save it as CSV or XLSX")
     if folder.sheets:
-        raise CxrflowError(
-            f"{folder.sheets[0].name} has no header with a 'label' column and one of 'file', 'accession' "
-            "and 'study uid'"
-        )
+        raise label_table.no_label_column(folder.sheets[0].name)
     raise CxrflowError("no labels found: put the images in a folder for each class, or add a table of file and label")

@@ -47,6 +47,7 @@ class Entry:
     sex: str | None = None
     site: str | None = None
     found: bool = True
+    by_tag: bool = False  # It has no file name, only a study UID or an accession number.
 
 
 @dataclass(frozen=True)

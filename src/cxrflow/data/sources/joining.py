@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, identifier
 from cxrflow.data.sources.spreadsheet import Columns, Table
@@ -41,11 +42,19 @@ def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) 
             matches = files.find(row["file"], table.name, where) if row.get("file") else []
             for key in KEYS[1:]:
                 matches = matches or (folder.tagged or {}).get((key, identifier(row.get(key)) or ""), [])
-            details = {name: row.get(name) or None for name in _DETAILS}
+            details: dict[str, Any] = {name: row.get(name) or None for name in _DETAILS}
             labels = findings(row.get("label", ""))
-            entries += [Entry(file, labels, **details, found=True) for file in matches]
+            entries += [Entry(file, labels, **details) for file in matches]
             if not matches:
-                entries.append(Entry(row.get("file") or where, labels, **details, found=False))
+                entries.append(
+                    Entry(
+                        next(filter(None, map(row.get, KEYS)), where),
+                        labels,
+                        **details,
+                        found=False,
+                        by_tag=not row.get("file"),
+                    )
+                )
     return entries
 
 

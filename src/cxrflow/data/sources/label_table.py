@@ -5,6 +5,7 @@ from dataclasses import replace
 from cxrflow.data.sources import folders
 from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.joining import KEYS, join
+from cxrflow.errors import CxrflowError
 
 COLUMNS = {
     "file": ["file", "filename", "filepath", "path", "image", "imagename", "imagefile", "imagepath"],
@@ -24,6 +25,9 @@ def read(folder: Folder) -> Reading | None:
     tables = [table for sheet in folder.sheets if (table := sheet.table(COLUMNS, _enough))]
     if labelled := [table for table in tables if "label" in table.fields]:
         return Reading("label table", join(folder, labelled), {table.name for table in labelled})
+    for sheet in folder.sheets:
+        if sheet.table(COLUMNS, lambda fields: not fields.isdisjoint(KEYS[1:]) and "file" not in fields):
+            raise no_label_column(sheet.name)  # The folders of such an export are patients, not classes.
     # A table of patients beside class folders: without it, one patient could reach two splits.
     tables = [table for table in tables if "file" in table.fields]
     if not tables or not (by_folder := folders.read(folder)):
@@ -31,6 +35,10 @@ def read(folder: Folder) -> Reading | None:
     described = {entry.file: entry for entry in join(folder, tables)}
     entries = [replace(described.get(entry.file, entry), findings=entry.findings) for entry in by_folder.entries]
     return Reading(by_folder.layout, entries, {table.name for table in tables})
+
+
+def no_label_column(name: str) -> CxrflowError:
+    return CxrflowError(f"{name} has no header with a 'label' column and one of 'file', 'accession' and 'study uid'")
 
 
 def _enough(fields: set[str]) -> bool:

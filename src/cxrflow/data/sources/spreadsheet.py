@@ -5,9 +5,9 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -39,13 +39,12 @@ class Sheet:
         field_of = {heading: field for field, headings in columns.items() for heading in headings}
         for read in self.readings:
             rows = enumerate(read(), 1)
-            try:
-                for _, row in islice(rows, HEADER_WITHIN):
+            for _ in range(HEADER_WITHIN):
+                with suppress(csv.Error):  # A title with a stray quote, or not this separator.
+                    _, row = next(rows, (0, []))
                     fields = [field_of.get(_plain(cell)) for cell in row]
                     if enough({field for field in fields if field}):
                         return self._below(row, fields, rows)
-            except csv.Error:
-                continue  # Not this separator.
         return None
 
     def _below(self, header: list[str], fields: list[str | None], rows: Iterator[tuple[int, list[str]]]) -> Table:
@@ -69,7 +68,7 @@ class Sheet:
                     cells += [""] * (len(header) - len(cells))
                     table.append({"line": str(line)} | {field: cells[at] for field, at in column_of.items()})
         except csv.Error as error:
-            raise CxrflowError(f"{self.name}, after row {line}: a quote is not closed ({error})") from error
+            raise CxrflowError(f"{self.name}, after row {line}: a quote is not closed, or not doubled") from error
         return Table(self.name, frozenset(column_of), table)
 
 

@@ -5,11 +5,12 @@ classes: [opacity, clear]
 sources:
   - name: demo
 public_data: true
-preprocess: {size: 48}
+preprocess: {size: 32}
 network: {name: cnn9}
 train:
-  epochs: 14
+  epochs: 16
+  batch_size: 16
   augment: {flip: true}
-guard: {steps: 400}
+guard: {steps: 300}
 gate:
   floors: {balanced_accuracy: 0.85, sensitivity: 0.8, specificity: 0.8}

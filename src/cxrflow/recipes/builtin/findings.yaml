@@ -1,0 +1,14 @@
+name: findings
+model: findings
+description: The 14 findings of NIH ChestX-ray14, several to an image, from frozen DenseNet121 features.
+multi_label: true
+classes: [atelectasis, cardiomegaly, consolidation, edema, effusion, emphysema, fibrosis, hernia, infiltration,
+          mass, nodule, pleural-thickening, pneumonia, pneumothorax]
+sources:
+  - {name: nih}
+preprocess: {size: 224}
+network: {name: densenet121}
+gate:
+  floors: {roc_auc: 0.7}
+  primary: roc_auc
+  margin: 0.01

@@ -1,0 +1,104 @@
+import os
+
+import pytest
+
+from cxrflow.data import versions
+from cxrflow.data.adding import add_source, current_files, version_for
+from cxrflow.data.phantoms import DEMO_VERSION
+from cxrflow.errors import CxrflowError
+from cxrflow.recipes.loading import load_recipe
+from cxrflow.workspace import Workspace
+from tests.support.commands import ROOT
+from tests.support.images import class_folders, manifest_of, write, xray
+
+
+@pytest.fixture
+def add(workspace, tmp_path):
+    def add(files, **options):
+        folder = write(tmp_path / f"in{len(list(tmp_path.iterdir()))}", files)
+        return add_source(workspace, str(folder), "own", **options)
+
+    return add
+
+
+def labels(workspace):
+    summary = manifest_of(workspace).summary()["own"]
+    return summary["labels"], summary["left_out"]
+
+
+def test_append_replace_and_restore(workspace, add):
+    first = add(class_folders(range(4)))
+    splits = manifest_of(workspace).used().set_index("hash")["split"]
+    second = add(class_folders(range(2, 6)))
+    assert (second.files, labels(workspace)) == (2, ({"clear": 3, "opacity": 3}, {}))
+    assert manifest_of(workspace).used().set_index("hash")["split"][splits.index].equals(splits)
+    assert add(class_folders(range(2, 6))).version == second.version != first.version
+
+    write(workspace.data / "own", {"clear/by-hand.png": xray(99)})
+    add(class_folders([10, 11]), replace=True)
+    assert len(current_files(workspace)) == 2
+    versions.restore(workspace, versions.history(workspace)[-2]["version"][:8])
+    assert "own/clear/by-hand.png" in current_files(workspace)
+    assert versions.restore(workspace, first.version) == first.version
+    assert set(current_files(workspace)) == {f"own/{name}" for name in class_folders(range(4))}
+
+
+def test_a_second_export_with_the_same_names_overwrites_nothing(workspace, add):
+    add({"images/1.png": xray(1), "labels.csv": "file,label\n1.png,clear\n"})
+    for _ in range(2):
+        add({"images/1.png": xray(2), "labels.csv": "file,label\n1.png,opacity\n"})
+    add({"images/2.png": xray(3), "labels.csv": "file,label\n2.png,mass\n"})
+    assert labels(workspace) == ({"clear": 1, "opacity": 1, "mass": 1}, {})
+
+
+def test_an_export_that_has_grown_brings_its_corrections(workspace, add):
+    add({"1.png": xray(1), "labels.csv": "file,label\n1.png,clear\n"})
+    add({"1.png": xray(1), "2.png": xray(2), "labels.csv": "file,label\n1.png,opacity\n2.png,opacity\n"})
+    assert labels(workspace) == ({"opacity": 2}, {})
+
+
+def test_a_table_alone_never_takes_the_labels_of_images_it_does_not_list(workspace, add):
+    add({"1.png": xray(1), "2.png": xray(2), "labels.csv": "file,label\n1.png,clear\n2.png,clear\n"})
+    with pytest.raises(CxrflowError, match="would leave 1 labelled images without a row"):
+        add({"labels.csv": "file,label\n2.png,opacity\n"})
+    add({"labels.csv": "file,label\n1.png,clear\n2.png,opacity\n"})
+    assert labels(workspace) == ({"clear": 1, "opacity": 1}, {})
+
+
+def test_a_refused_folder_changes_nothing(workspace, add, tmp_path):
+    before = add(class_folders(range(2))).version
+    with pytest.raises(CxrflowError, match="no labels found"):
+        add({"1.png": xray(5)}, replace=True)
+    for origin, name, cause in (
+        (tmp_path, "x", "workspace itself"),
+        (tmp_path / "no", "x", "not a"),
+        (".", "../x", "name"),
+    ):
+        with pytest.raises(CxrflowError, match=cause):
+            add_source(workspace, str(origin), name)
+    assert version_for(workspace) == before
+
+
+def test_links_are_followed_without_looping_and_the_data_is_kept_out_of_git(workspace, tmp_path):
+    folder = write(tmp_path / "My X-rays", class_folders([0]) | {".git/config": "x", "data.dvc": "x"})
+    (folder / "clear").symlink_to(write(tmp_path / "elsewhere", {"1.png": xray(1)}))
+    (folder / "opacity" / "up").symlink_to(folder)
+    assert add_source(workspace, str(folder) + os.sep).name == "My-X-rays"
+    assert set(current_files(workspace)) == {"My-X-rays/opacity/0.png", "My-X-rays/clear/1.png"}
+    assert "/data" in (workspace.root / ".gitignore").read_text().split()
+
+
+def test_data_that_is_pinned_and_absent_is_never_dropped(workspace, add):
+    (workspace.root / "data.dvc").write_text(f"outs:\n- md5: {'a' * 32}.dir\n  hash: md5\n  path: data\n")
+    with pytest.raises(CxrflowError, match="missing or corrupt"):
+        add(class_folders(range(2)))
+
+
+def test_the_committed_pointer_pins_the_demo_data(workspace):
+    assert version_for(workspace, [load_recipe("demo")]) == DEMO_VERSION
+    assert versions.current(Workspace(ROOT, workspace.settings)) == DEMO_VERSION, "commit data.dvc with the demo alone"
+
+
+def test_a_second_command_in_one_workspace_is_told_to_wait(workspace):
+    with workspace.exclusive(), pytest.raises(CxrflowError, match="another cxrflow command"):
+        Workspace.open().exclusive().__enter__()

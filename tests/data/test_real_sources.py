@@ -1,0 +1,58 @@
+"""The public sets together. The expected counts are those that come with the data."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.copies import INDEPENDENT, SOURCES, share_found
+from cxrflow.data.adding import add_source
+from cxrflow.data.expectations import check_manifest
+from cxrflow.imaging.finding import image_files
+from cxrflow.workspace import Workspace
+from tests.support.images import manifest_of
+
+
+@pytest.fixture(scope="module")
+def everything(shared_data, tmp_path_factory):
+    workspace = Workspace.open(tmp_path_factory.mktemp("real"))
+    for name in SOURCES:
+        add_source(workspace, str(shared_data / name))
+    return workspace, manifest_of(workspace)
+
+
+def test_counts(everything):
+    _, manifest = everything
+    rows = manifest.rows[manifest.rows["left_out"].ne("file missing")]
+    files = {"actualmed": 54, "cohen": 464, "kermany": 1350, "nih": 1327, "radiography": 2000, "shenzhen": 400}
+    assert rows["source"].value_counts().to_dict() == files
+
+    def findings(source, among=rows):
+        return Counter(name for names in among.loc[among["source"] == source, "findings"] for name in names)
+
+    assert findings("actualmed") == {"covid-19": 26, "normal": 18}
+    assert findings("kermany") == {"normal": 450, "bacterial": 450, "viral": 450}
+    assert findings("radiography") == {"covid-19": 700, "normal": 700, "viral": 300, "lung-opacity": 300}
+    assert findings("shenzhen") == {"normal": 300, "tuberculosis": 100}
+    assert findings("nih").items() >= {"normal": 495, "pneumonia": 432, "hernia": 20}.items()
+    assert findings("cohen", rows[rows["left_out"].isna() | rows["left_out"].eq("duplicate")])["covid-19"] == 302
+    assert manifest.summary()["cohen"]["left_out"]["file missing"] == 294
+    patients = rows.groupby("source")["patient"].nunique()
+    assert (patients["cohen"], patients["nih"], patients["actualmed"]) == (262, 1048, 49)
+
+
+def test_no_group_crosses_a_split_and_independent_sources_stay_apart(everything):
+    _, manifest = everything
+    assert check_manifest(manifest, None).problems == []
+    for tie in "group", "patient":
+        assert manifest.used().groupby(tie)["split"].nunique().max() == 1
+    rows = manifest.rows[manifest.rows["source"].isin(INDEPENDENT)]
+    assert rows.groupby("group")["source"].nunique().max() == 1
+    group = rows.dropna(subset="group").groupby("patient")["group"].first()
+    for first, second in (97, 178), (137, 202), (78, 201), (192, 196), (30, 31):
+        assert group[f"cohen/{first}"] == group[f"cohen/{second}"]
+
+
+def test_planted_copies_are_found(everything, tmp_path):
+    workspace, _ = everything
+    (tmp_path / "cache").symlink_to(workspace.cache)
+    assert share_found(image_files([workspace.data]), tmp_path, crop=0.06, count=300, seed=1) >= 0.95

@@ -1,0 +1,109 @@
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import boto3
+import httpx
+import pytest
+from botocore.exceptions import BotoCoreError, ClientError
+
+from cxrflow.data.adding import add_source, current_files
+from cxrflow.errors import CxrflowError
+from tests.support.commands import cxrflow, cxrflow_json, free_port, need, until
+from tests.support.images import class_folders, write, xray
+from tests.support.servers import Server
+
+pytestmark = pytest.mark.servers
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    need(shutil.which("weed"), "SeaweedFS (weed) is not on PATH")
+    folder = tmp_path_factory.mktemp("s3")
+    identity = '{"name": "t", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}'
+    (folder / "s3.json").write_text(f'{{"identities": [{identity}]}}')
+    command = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += ["-s3", "-s3.port={port}", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
+    command += [f"-{name}.port{kind}={free_port()}" for name in ("master", "volume", "filer") for kind in ("", ".grpc")]
+    command += [f"-s3.port.grpc={free_port()}", "-volume.max=50"]
+    with Server(command, folder, "/") as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", server.url)
+        client = boto3.client("s3")
+
+        def writable():
+            try:
+                if not client.list_buckets()["Buckets"]:
+                    client.create_bucket(Bucket="xrays")
+                return client.put_object(Bucket="xrays", Key="ready", Body=b"x" * 2000)
+            except (BotoCoreError, ClientError):
+                return False
+
+        until(writable, 120)
+        yield client
+
+
+def test_push_pull_and_restore_are_verified_by_hash(s3, tmp_path):
+    remote = {"CXRFLOW_DATA_REMOTE": "s3://xrays/dvc"}
+    here, there, third = (write(tmp_path / name, {"note": ""}) for name in ("here", "there", "third"))
+    pushed = []
+    for patients in range(2), range(2, 4):
+        folder = write(tmp_path / "own", class_folders(patients))
+        pushed.append(cxrflow_json(here, "data", "add", folder)["version"])
+        assert pushed[-1] in cxrflow(here, "data", "push", **remote).stdout
+
+    def images(home):
+        return {str(path.relative_to(home / "data/own")): path.read_bytes() for path in home.glob("data/own/*/*")}
+
+    shutil.copy(here / "data.dvc", there)
+    cxrflow(there, "data", "pull", **remote)
+    assert images(there) == class_folders(range(4))
+    cxrflow(third, "data", "restore", pushed[0], **remote)
+    assert images(third) == class_folders(range(2))
+
+    for item in s3.list_objects_v2(Bucket="xrays", Prefix="dvc/")["Contents"]:
+        if not item["Key"].endswith(".dir"):
+            s3.put_object(Bucket="xrays", Key=item["Key"], Body=b"rot")
+    assert "corrupt" in cxrflow(third, "data", "restore", pushed[1], status=1, **remote).stderr
+    assert images(third) == class_folders(range(2))
+    assert pushed[0] in (third / "data.dvc").read_text()
+
+
+def test_a_prefix_of_more_than_a_thousand_keys(s3, workspace):
+    keys = [f"ward/{'ab'[n % 2]}/{n}.png" for n in range(1050)] + ["ward-old/a/1.png"]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda key: s3.put_object(Bucket="xrays", Key=key, Body=key.encode()), keys))
+    assert add_source(workspace, "s3://xrays/ward").name == "ward"
+    assert set(current_files(workspace)) == set(keys[:-1])
+    with pytest.raises(CxrflowError, match="NoSuchBucket"):
+        add_source(workspace, "s3://absent/ward")
+
+
+def test_a_request_that_fails_is_tried_again(s3, workspace, monkeypatch):
+    upstream, seen = os.environ["AWS_ENDPOINT_URL"], set()
+    s3.put_object(Bucket="xrays", Key="flaky/a/1.png", Body=xray(1))
+
+    class FailsEachOnce(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if (self.command, self.path) not in seen:
+                seen.add((self.command, self.path))
+                self.send_error(503)
+                return
+            reply = httpx.request(self.command, upstream + self.path, headers=dict(self.headers), trust_env=False)
+            self.send_response(reply.status_code)
+            for name in "content-length", "etag":
+                if name in reply.headers:
+                    self.send_header(name, reply.headers[name])
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_HEAD = do_GET  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), FailsEachOnce) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
+        add_source(workspace, "s3://xrays/flaky")
+        proxy.shutdown()
+    assert len(seen) >= 2
+    assert (workspace.data / "flaky/a/1.png").read_bytes() == xray(1)

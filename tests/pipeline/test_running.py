@@ -1,0 +1,83 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import yaml
+
+from cxrflow.registry.connection import connect
+from cxrflow.registry.versions import all_versions
+from tests.support.commands import BIN, ROOT, cxrflow, until
+from tests.support.images import class_folders, recipe, write
+from tests.support.models import QUICK
+
+
+def recipe_file(path, **fields):
+    path.write_text(yaml.safe_dump(recipe(name=path.stem, **QUICK | fields).model_dump(mode="json")))
+    return path
+
+
+def test_bad_data_stops_one_recipe_and_a_killed_step_another(tracked, tmp_path):
+    write(tracked.data / "own", class_folders(range(80)))
+    bad = recipe_file(tmp_path / "bad.yaml", classes=["opacity", "mass"])
+    slow = recipe_file(tmp_path / "slow.yaml", checks={"min_per_class": 1}, train={"epochs": 100_000})
+    command = [sys.executable, "-m", "cxrflow", "run", bad, slow, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        try:
+            until(lambda: list(tracked.cache.glob("checkpoints/*/epoch-*")) or run.poll(), 300)
+            assert "another cxrflow command" in cxrflow(tracked.root, "run", slow, status=1).stderr
+        finally:
+            for step in psutil.Process(run.pid).children(recursive=True):
+                step.send_signal(signal.SIGKILL)
+        stdout, stderr = run.communicate(timeout=120)
+    first, second = json.loads(stdout)
+    assert run.returncode == 1
+    assert first["error"].startswith("validate: class mass has no images")
+    assert second["error"].startswith("train: the step was killed")
+    assert stderr.splitlines()[-1].startswith("error: bad: validate: class mass has no images")
+    assert "Traceback" not in stderr
+    assert all_versions(tracked) == []
+    with connect(tracked) as client:
+        assert [(run.info.run_name, run.info.status) for run in client.search_runs(["1"])] == [("slow", "FAILED")]
+
+
+def test_dvc_repro_in_a_fresh_clone(tmp_path):
+    for name in ".dvcignore", ".gitignore", "data.dvc", "dvc.yaml", ".dvc/config", ".dvc/.gitignore":
+        write(tmp_path, {name: (ROOT / name).read_bytes()})
+    shutil.copytree(ROOT / "src", tmp_path / "src")
+    recipe_file(tmp_path / "src/cxrflow/recipes/builtin/demo.yaml", sources=["demo"])
+    environment = {
+        **os.environ,
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "DVC_SITE_CACHE_DIR": str(tmp_path / ".cxrflow/site"),
+    }
+
+    def shell(*command):
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    shell("git", "init")
+    shell("cxrflow", "demo", "--data-only")
+    assert (tmp_path / "data.dvc").read_text() == (ROOT / "data.dvc").read_text()
+    assert "test/1" in shell("dvc", "repro")
+    assert "balanced_accuracy" in shell("dvc", "metrics", "show")
+    assert "up to date" in shell("dvc", "repro")
+
+
+@pytest.mark.servers
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    subprocess.run([BIN / "uv", "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path / "site", "zip")
+
+    def files(root):
+        return {path.relative_to(root) for path in root.rglob("*.*") if path.suffix != ".pyc"}
+
+    assert files(tmp_path / "site/cxrflow") == files(ROOT / "src/cxrflow")
+    home = write(tmp_path / "home", {"note": ""})
+    answer = json.loads(cxrflow(home, "demo", "--json", PYTHONPATH=str(tmp_path / "site")).stdout)
+    assert (answer["label"], answer["model"]["gate"]) == ("opacity", "passed")

@@ -1,0 +1,59 @@
+import pytest
+
+from cxrflow.errors import CxrflowError
+from cxrflow.recipes.loading import builtin_names, load_recipe
+from cxrflow.training.networks import check_network
+
+MINIMAL = "model: m\nclasses: [COVID, No Finding]\nsources: [{name: own}]\n"
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_built_in_recipes_load(name):
+    recipe = load_recipe(name)
+    check_network(recipe)
+    assert recipe.name == name
+
+
+def test_a_file_saved_by_windows_reads_the_same(tmp_path):
+    for encoding in "utf-8", "utf-8-sig", "utf-16":
+        (tmp_path / "mine.yaml").write_text(MINIMAL, encoding, newline="\r\n")
+        recipe = load_recipe(str(tmp_path / "mine.yaml"))
+        assert (recipe.name, recipe.classes) == ("mine", ("covid-19", "normal"))
+
+
+def test_changes_keep_their_neighbours(tmp_path):
+    recipe = load_recipe("covid-cnn9", changes=["train.epochs=15", "train.learning_rate=1e-4"])
+    assert (recipe.train.epochs, recipe.train.learning_rate, recipe.train.augment.zoom) == (15, 0.0001, 0.2)
+    (tmp_path / "mine.yaml").write_text(MINIMAL)
+    floors = load_recipe(str(tmp_path / "mine.yaml"), changes=["gate.floors.sensitivity=0.9"]).gate.floors
+    assert floors == {"balanced_accuracy": 0.8, "sensitivity": 0.9, "specificity": 0.7}
+
+
+def test_own_sources_replace_the_training_ones_and_are_not_taken_for_public():
+    sources = load_recipe("covid", ["ward"]).sources
+    assert [(source.name, source.external) for source in sources] == [("ward", False), ("actualmed", True)]
+    assert load_recipe("demo").public_data
+    assert not load_recipe("demo", ["ward"]).public_data
+    assert not load_recipe("demo", changes=["sources=[{name: ward}]"]).public_data
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (MINIMAL + "train: {epoch: 3}", "unknown key train.epoch"),
+        (MINIMAL + "train: {epochs: 0}", "train.epochs"),
+        (MINIMAL + "model: again", "line 4: model is given twice"),
+        (MINIMAL + "labels: {viral: flu}", "flu is not one of the classes"),
+        (MINIMAL.replace("No Finding", "Covid-19"), "covid-19 is listed twice"),
+        (MINIMAL.replace("own", "../own"), "sources.0.name"),
+        (MINIMAL.replace("own", "own, external: true"), "nothing to train on"),
+        ("just words", "not a recipe"),
+        ("[" * 5000, "not readable"),
+        ("#" * 70_000, "over 64 KiB"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_wrong_recipe_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(CxrflowError, match=cause):
+        load_recipe(str(tmp_path / "mine.yaml"))

@@ -1,0 +1,99 @@
+import signal
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from cxrflow.registry.connection import connect
+from tests.support.commands import free_port, until
+from tests.support.images import xray
+from tests.support.models import add_version, altered, reordered, set_champion
+from tests.support.servers import endpoint, metric, served
+
+SICK = xray(900, opacity=True)
+
+
+def test_the_life_of_an_endpoint(remote, mlflow, bundle, predictor, tmp_path):
+    expected = predictor.predict(SICK)["probabilities"]
+
+    def move(number):
+        set_champion(remote, "m", number)
+        until(lambda: all(served(server).get("version") == number for _ in range(6)))
+
+    def refused(folder, **tags):
+        number = add_version(remote, "m", folder, **tags).number
+        set_champion(remote, "m", number)
+        refusal = until(lambda: (found := served(server)["refused"]) and found["version"] == number and found)
+        assert served(server)["version"] == 1
+        until(lambda: metric(server, f'cxrflow_champion_refused{{reason="{refusal["reason"]}"}}') == 1)
+        assert refusal["message"][:20] in server.log.read_text()
+        return refusal
+
+    with endpoint(tmp_path, "m", mlflow.url, probe="/livez") as server:
+        until(lambda: "cxrflow promote m VERSION" in server.client.get("/readyz").text)
+        assert server.client.get("/readyz").status_code == 503
+        assert server.client.post("/predict", content=SICK).json()["error"]["code"] == "no_champion"
+
+        add_version(remote, "m", bundle)
+        add_version(remote, "m", reordered(bundle, tmp_path / "reordered"))
+        move(1)
+        stop = threading.Event()
+
+        def load():
+            seen = set()
+            for _ in range(5000):
+                answer = server.client.post("/predict", content=SICK).raise_for_status().json()
+                assert (answer["label"], answer["probabilities"]) == ("opacity", pytest.approx(expected, abs=1e-5))
+                seen.add((answer["model"]["version"], next(iter(answer["probabilities"]))))
+                if stop.wait(0.01):
+                    break
+            return seen
+
+        with ThreadPoolExecutor(2) as pool:
+            jobs = [pool.submit(load) for _ in range(2)]
+            try:
+                move(2), move(1)
+            finally:
+                stop.set()
+        assert set.union(*(job.result() for job in jobs)) == {(1, "opacity"), (2, "clear")}
+        assert metric(server, "cxrflow_swaps_total") == 2
+
+        assert "golden" in refused(altered(bundle, tmp_path / "wrong", golden=[[0, 0]] * 4))["message"]
+        assert refused(altered(bundle, tmp_path / "classes", classes=["a", "b"]))["reason"] == "changes_classes"
+        assert refused(bundle, gate="failed")["reason"] == "failed_gate"
+        with connect(remote) as client:
+            client.set_model_version_tag("m", "5", "override", "true")
+        move(5)
+        assert server.client.post("/predict", content=SICK).json()["model"]["gate"] == "failed"
+
+        # SIGTERM while a request is half sent.
+        with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+            connection.sendall(f"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: {len(SICK)}\r\n\r\n".encode())
+            served(server)
+            workers = psutil.Process(server.process.pid).children(recursive=True)
+            server.process.send_signal(signal.SIGTERM)
+            time.sleep(1.5)
+            connection.sendall(SICK)
+            assert connection.recv(100).startswith(b"HTTP/1.1 200")
+        assert server.process.wait(60) == 0
+        assert not psutil.wait_procs(workers, 30)[1]
+
+    with endpoint(tmp_path, "m", f"http://127.0.0.1:{free_port()}") as server:
+        assert (served(server)["version"], served(server)["registry_reachable"]) == (5, False)
+
+
+def test_a_pinned_version_behind_api_keys(remote, mlflow, bundle, tmp_path):
+    add_version(remote, "pinned", bundle)
+    set_champion(remote, "pinned", add_version(remote, "pinned", bundle).number)
+    with endpoint(tmp_path, "pinned/1", mlflow.url, CXRFLOW_API_KEYS="first, second") as server:
+        for header in {}, {"Authorization": "Bearer firs"}, {"Authorization": "Basic first"}:
+            for route in "/predict", "/predict/batch", "/explain":
+                assert server.client.post(route, content=SICK, headers=header).status_code == 401
+        assert [server.client.get(path).status_code for path in ("/livez", "/readyz", "/", "/model", "/metrics")] == [
+            *(200, 200, 200, 401, 401)
+        ]
+        answer = server.client.post("/predict", content=SICK, headers={"Authorization": "Bearer second"}).json()
+        assert answer["model"]["version"] == 1

@@ -1,0 +1,66 @@
+import io
+
+import cv2
+import numpy as np
+import pydicom
+from PIL import Image
+from pydicom import uid
+
+from cxrflow.data.adding import current_files
+from cxrflow.data.selection import build_manifest
+from cxrflow.imaging.phantom import phantom
+from cxrflow.recipes.schema import Recipe
+
+
+def encoded(pixels, kind="PNG", **options):
+    stream = io.BytesIO()
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def xray(patient, visit=0, opacity=False):
+    return encoded(phantom(patient, visit, opacity), compress_level=1)
+
+
+def jpeg_copy(patient, visit=0):
+    return encoded(cv2.resize(phantom(patient, visit), (150, 140)), "JPEG", quality=85)
+
+
+def dicom(pixels, bits=None, syntax=None, photometric="MONOCHROME2", preamble=True, **tags):
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID = uid.DigitalXRayImageStorageForPresentation
+    dataset.set_pixel_data(pixels, photometric, bits or 8 * pixels.itemsize)
+    dataset.update({"Modality": "DX", **tags})
+    if syntax:
+        dataset.compress(syntax)
+    stream = io.BytesIO()
+    if preamble:
+        dataset.save_as(stream, enforce_file_format=True)
+    else:
+        del dataset.file_meta
+        dataset.save_as(stream, implicit_vr=True, little_endian=True)
+    return stream.getvalue()
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def class_folders(patients, classes=("opacity", "clear")):
+    return {f"{classes[at % 2]}/{at}.png": xray(at, opacity=at % 2 == 0) for at in patients}
+
+
+def recipe(sources=("own",), classes=("opacity", "clear"), **fields):
+    listed = [{"name": source} if isinstance(source, str) else source for source in sources]
+    return Recipe.model_validate({"name": "test", "model": "test", "classes": classes, "sources": listed, **fields})
+
+
+def manifest_of(workspace, for_recipe=None):
+    return build_manifest(workspace, "unversioned", current_files(workspace), for_recipe)
+
+
+def gap(first, second):
+    return np.abs(first.astype(int) - second.astype(int)).max()

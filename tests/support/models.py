@@ -1,0 +1,54 @@
+"""Model versions made quickly from a trained bundle, and the six steps called in this process."""
+
+import json
+import shutil
+import uuid
+
+import numpy as np
+
+from cxrflow.data.adding import version_for
+from cxrflow.inference.bundle import HEAD, INDEX, Bundle, checksums
+from cxrflow.registry.connection import connect
+from cxrflow.registry.publishing import publish
+from cxrflow.registry.runs import Run
+from cxrflow.steps.running import STEPS, run_step
+
+QUICK = {"preprocess": {"size": 32}, "train": {"epochs": 1}, "guard": {"steps": 0}}
+
+
+def run_steps(workspace, recipe, folder, steps=STEPS):
+    version_for(workspace, [recipe])
+    return {
+        step: run_step(step, recipe, folder / step, **{name: folder / source for name, source in STEPS[step].items()})
+        for step in steps
+    }
+
+
+def altered(bundle, folder, **changes):
+    shutil.copytree(bundle, folder)
+    index = json.loads((folder / INDEX).read_text())
+    (folder / INDEX).write_text(json.dumps(index | changes))
+    return folder
+
+
+def reordered(bundle, folder):
+    """The same model, with its two classes listed the other way round."""
+    index = Bundle.read(bundle).model_dump(mode="json")
+    calibration = index["calibration"] | {key: index["calibration"][key][::-1] for key in ("bias", "thresholds")}
+    shutil.copytree(bundle, folder)
+    np.save(folder / HEAD, np.array([[-1], [0]], np.float32))
+    changes = {"classes": index["classes"][::-1], "golden": (-np.array(index["golden"])).tolist()}
+    (folder / INDEX).write_text(json.dumps(index | changes | {"calibration": calibration, "files": checksums(folder)}))
+    return folder
+
+
+def add_version(workspace, name, bundle, **tags):
+    classes = json.dumps(json.loads((bundle / INDEX).read_text())["classes"])
+    tags = {"gate": "passed", "gate_reason": "made by a test", "classes": classes, **tags}
+    return publish(Run.start(workspace, name, {}), name, bundle, {"fingerprint": uuid.uuid4().hex, **tags}, "")
+
+
+def set_champion(workspace, name, number):
+    """As the MLflow UI does it, with no checks."""
+    with connect(workspace) as client:
+        client.set_registered_model_alias(name, "champion", str(number))
