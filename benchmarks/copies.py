@@ -19,7 +19,7 @@ from cxrflow.imaging.decode import decode
 from cxrflow.imaging.finding import image_files
 
 SOURCES = ("actualmed", "cohen", "kermany", "nih", "radiography", "shenzhen")
-# These were collected apart from one another, and NIH's patient ids are reliable.
+# These were collected apart from one another, so no image of one is a copy of another's.
 INDEPENDENT = ("actualmed", "cohen", "kermany", "nih", "shenzhen")
 
 
@@ -38,7 +38,9 @@ def altered_copy(data: bytes, random: np.random.Generator, crop: float) -> bytes
 def exposures(files: list[Path], cache: Path) -> dict[Path, int]:
     hashes = {file: file_hash(file) for file in files}
     scan({key: file for file, key in hashes.items()}, cache)
-    found = find_copies(list(hashes.values()), cache)
+    # As the readers of these two sets mark them.
+    republished = [key for file, key in hashes.items() if {"cohen", "COVID"} & set(file.parts)]
+    found = find_copies(hashes.values(), cache, republished)
     return {file: found[key] for file, key in hashes.items()}
 
 
@@ -67,6 +69,8 @@ def main(root: Path) -> None:
             print(f"{first} and {second}: {count} pairs")
         wrong = sum(count for pair, count in counts.items() if len(set(pair) & set(INDEPENDENT)) == 2)
         print(f"pairs across independent sources, among {len(files)} images: {wrong}")
+        nih = [pair for pair in merged if all(file.parent.parent.name == "nih" for file in pair)]
+        print(f"pairs of different NIH patients: {[(a.name, b.name) for a, b in nih if a.name[:8] != b.name[:8]]}")
         for crop in 0.06, 0.1:
             print(f"planted copies found, up to {crop:.0%} cut from each side: ", end="")
             print(f"{share_found(files, Path(scratch), crop, 1000, seed=int(crop * 1000)):.1%}")

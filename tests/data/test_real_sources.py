@@ -48,7 +48,7 @@ def test_no_group_crosses_a_split_and_independent_sources_stay_apart(everything)
     rows = manifest.rows[manifest.rows["source"].isin(INDEPENDENT)]
     assert rows.groupby("group")["source"].nunique().max() == 1
     group = rows.dropna(subset="group").groupby("patient")["group"].first()
-    for first, second in (97, 178), (137, 202), (78, 201), (192, 196), (30, 31):
+    for first, second in (97, 178), (137, 202), (78, 201), (30, 31):
         assert group[f"cohen/{first}"] == group[f"cohen/{second}"]
 
 

@@ -132,7 +132,7 @@ class TestAgainstAChampion:
         shutil.copytree(demo.workspace.cache / "decoder-1", tracked.cache / "decoder-1")
         shutil.copytree(demo.workspace.data, tracked.data)
         shutil.copytree(bundle, tmp_path / "train/bundle")
-        automatic = load_recipe("demo", changes=["gate.promote=no-worse"])
+        automatic = load_recipe("demo", changes=["gate.promote=no-worse", "gate.margin=0.05"])
         run_steps(tracked, automatic, tmp_path, ALL[:3])
         trained = Trained(
             run_id=Run.start(tracked, "demo", {}).id,

@@ -31,7 +31,7 @@ class Server:
                 self.command, cwd=self.folder, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
         try:
-            until(lambda: self.answers(self.probe), 180)
+            until(lambda: self.answers(self.probe), 90)
         except BaseException:
             self.__exit__()
             raise

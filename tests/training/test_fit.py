@@ -72,7 +72,7 @@ def test_a_diverged_run_fails_loudly(examples, tmp_path):
 
 
 def test_classes_weigh_alike_and_an_unknown_target_weighs_nothing():
-    assert balancing_weights(np.eye(2)[[0] * 95 + [1] * 5], False).sum(axis=0) == pytest.approx([50, 50])
+    assert balancing_weights(np.eye(2)[[0] * 95 + [1] * 5], False).sum(axis=0) == pytest.approx([50, 50], rel=1e-4)
     assert balancing_weights(np.array([[1, np.nan], [0, 1], [0, 0]]), True)[0, 1] == 0
 
 

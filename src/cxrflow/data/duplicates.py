@@ -1,7 +1,10 @@
 """Which images are copies of one exposure. An image is compared with the rest once, when it is new."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -16,7 +19,7 @@ from cxrflow import progress
 from cxrflow.data.pixels import decoded_folder, thumbnail_store
 from cxrflow.data.store import Store
 from cxrflow.files import whole_file
-from cxrflow.imaging.likeness import FRAMINGS, SIGNATURE, same_exposure, signatures
+from cxrflow.imaging.likeness import AS_IS, HEAVY_CROPS, LIGHT_CROPS, SIGNATURE, Framing, same_exposure, signatures
 from cxrflow.imaging.parallel import in_chunks
 from cxrflow.imaging.radiograph import Grey
 
@@ -24,6 +27,7 @@ CANDIDATES = 3
 LIKELY = 0.75
 _LISTS_SEARCHED = 8
 _CHUNK = 1024
+_QUERIES = 16_384
 
 
 def components(count: int, links: Sequence[tuple[int, int]] | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -33,72 +37,91 @@ def components(count: int, links: Sequence[tuple[int, int]] | NDArray[np.int64])
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
-def find_copies(hashes: Sequence[str], cache: Path) -> dict[str, int]:
-    """A number, equal for copies, for `hashes` and every image compared before. All must have been scanned."""
+def find_copies(hashes: Iterable[str], cache: Path, republished: Iterable[str] = ()) -> dict[str, int]:
+    """A number, equal for copies, for `hashes` and every image compared before. All must have been scanned.
+
+    Those that are `republished` from papers and web pages are searched for under heavy crops too.
+    """
     path = decoded_folder(cache) / "copies.parquet"
     with FileLock(path.with_suffix(".lock")):
         thumbnails = thumbnail_store(cache)
         try:
             known = pq.ParquetFile(path, page_checksum_verification=True).read().to_pydict()
         except (pa.ArrowException, OSError):
-            known = {"hash": [], "exposure": []}
+            known = {"hash": [], "exposure": [], "heavy": []}
         lost = set(thumbnails.missing(known["hash"]))
-        exposures = {key: number for key, number in zip(*known.values(), strict=True) if key not in lost}
-        if new := sorted(set(hashes) - exposures.keys()):
-            keys = [*exposures, *new]
+        exposures = {key: n for key, n in zip(known["hash"], known["exposure"], strict=True) if key not in lost}
+        searched = set(compress(known["hash"], known["heavy"])) - lost
+        new, heavy = set(hashes) - exposures.keys(), set(republished) - searched
+        if new or heavy:
+            keys = [*exposures, *sorted(new)]
+            searches = [
+                ([at for at, key in enumerate(keys) if key in new and key not in heavy], LIGHT_CROPS),
+                ([at for at, key in enumerate(keys) if key in heavy], HEAVY_CROPS),
+            ]
             first: dict[int, int] = {}
             links = [(at, first.setdefault(number, at)) for at, number in enumerate(exposures.values())]
-            links += _new_links(keys, len(exposures), thumbnails, cache)
+            links += _confirmed(_candidates(keys, searches, thumbnails, cache), keys, thumbnails)
             exposures = dict(zip(keys, components(len(keys), links).tolist(), strict=True))
+            searched |= heavy
+            columns = {"hash": keys, "exposure": [*exposures.values()], "heavy": [key in searched for key in keys]}
             with whole_file(path) as scratch:
-                table = pa.table({"hash": keys, "exposure": list(exposures.values())})
-                pq.write_table(table, scratch, write_page_checksum=True)
+                pq.write_table(pa.table(columns), scratch, write_page_checksum=True)
     return exposures
 
 
-def _new_links(keys: list[str], first_new: int, thumbnails: Store, cache: Path) -> list[tuple[int, int]]:
+class _Candidate(NamedTuple):
+    score: float
+    image: int
+    other: int
+    framing: Framing  # Of `image`, to match `other` as it is.
+
+
+def _candidates(
+    keys: list[str], searches: Sequence[tuple[list[int], Sequence[Framing]]], thumbnails: Store, cache: Path
+) -> list[_Candidate]:
+    """The likeliest few matches of each image that is searched for, one for a pair."""
     stored = Store(decoded_folder(cache) / "signatures", (SIGNATURE, SIGNATURE))
     unsigned = stored.missing(keys)
     for start in range(0, len(unsigned), _CHUNK):
         chunk = unsigned[start : start + _CHUNK]
-        stored.add({key: signatures(small, 1) for key, small in zip(chunk, thumbnails.read(chunk), strict=True)})
+        stored.add({key: signatures(small, [AS_IS]) for key, small in zip(chunk, thumbnails.read(chunk), strict=True)})
     index = _index(_unit(stored.read(keys)))
 
-    pairs: dict[tuple[int, int], tuple[float, int, int, int]] = {}
-    with progress.bar("looking for copies", len(keys) - first_new) as advance:
-        for start in range(first_new, len(keys), _CHUNK):
-            chunk = keys[start : start + _CHUNK]
-            queries = _unit(np.concatenate([signatures(small) for small in thumbnails.read(chunk)]))
-            scores, found = index.search(queries, CANDIDATES + 1)
-            for at, candidates in enumerate(_best(scores, found, start), start):
-                for other, (score, framing) in candidates.items():
-                    pair = (min(at, other), max(at, other))
-                    pairs[pair] = max(pairs.get(pair, (0, 0, 0, 0)), (score, other, at, framing))
-            advance(len(chunk))
-
-    def confirm(pair: tuple[int, int]) -> bool:
-        _, other, at, framing = pairs[pair]
-        first, second = thumbnails.read([keys[other], keys[at]])
-        return same_exposure(first, second, framing)
-
-    return [
-        pair
-        for chunk_of_pairs, verdicts in in_chunks(confirm, list(pairs), "comparing likely copies")
-        for pair, same in zip(chunk_of_pairs, verdicts, strict=True)
-        if same
-    ]
+    pairs: dict[frozenset[int], _Candidate] = {}
+    with progress.bar("looking for copies", sum(len(images) for images, _ in searches)) as advance:
+        for images, framings in searches:
+            for start in range(0, len(images), size := _QUERIES // len(framings)):
+                batch = images[start : start + size]
+                queries = [signatures(small, framings) for small in thumbnails.read(keys[at] for at in batch)]
+                scores, found = index.search(_unit(np.concatenate(queries)), CANDIDATES + 1)
+                for candidate in _likeliest(scores, found, batch, framings):
+                    pair = frozenset((candidate.image, candidate.other))
+                    pairs[pair] = max(pairs.get(pair, candidate), candidate)
+                advance(len(batch))
+    return list(pairs.values())
 
 
-def _best(scores: NDArray[np.float32], found: NDArray[np.int64], start: int) -> list[dict[int, tuple[float, int]]]:
-    """For each image, its best few candidates over all framings: the score, and the framing that gave it."""
-    framings = len(FRAMINGS)
-    best: list[dict[int, tuple[float, int]]] = [{} for _ in range(len(scores) // framings)]
-    queries, ranks = np.nonzero((scores >= LIKELY) & (found != start + np.arange(len(found))[:, None] // framings))
+def _likeliest(
+    scores: NDArray[np.float32], found: NDArray[np.int64], images: list[int], framings: Sequence[Framing]
+) -> Iterator[_Candidate]:
+    queries, ranks = np.nonzero((scores >= LIKELY) & (found != np.repeat(images, len(framings))[:, None]))
     hits = zip(scores[queries, ranks].tolist(), queries.tolist(), found[queries, ranks].tolist(), strict=True)
+    taken: dict[int, set[int]] = defaultdict(set)
     for score, query, other in sorted(hits, reverse=True):
-        if len(candidates := best[query // framings]) < CANDIDATES:
-            candidates.setdefault(other, (score, query % framings))
-    return best
+        image, framing = images[query // len(framings)], framings[query % len(framings)]
+        if other not in taken[image] and len(taken[image]) < CANDIDATES:
+            taken[image].add(other)
+            yield _Candidate(score, image, other, framing)
+
+
+def _confirmed(candidates: list[_Candidate], keys: list[str], thumbnails: Store) -> list[tuple[int, int]]:
+    def confirm(candidate: _Candidate) -> bool:
+        first, second = thumbnails.read([keys[candidate.other], keys[candidate.image]])
+        return same_exposure(first, second, candidate.framing)
+
+    chunks = in_chunks(confirm, candidates, "comparing likely copies")
+    return [(same.image, same.other) for chunk, verdicts in chunks for same in compress(chunk, verdicts)]
 
 
 def _unit(pictures: Grey) -> NDArray[np.float32]:

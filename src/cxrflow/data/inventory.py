@@ -99,6 +99,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path) -> Inventory:
             "hash": hashes.where(seen["error"].isna()).astype("str"),
             "patient": pd.Series([patient and f"{namespace}/{patient}" for patient in patients], dtype="str"),
             "findings": said["findings"],
+            "republished": said["republished"].astype(bool),
             "view": pd.Series(map(view_name, either("view")), dtype="str"),
             "age": pd.Series(map(_years, either("age")), dtype=float),
             "sex": pd.Series([_SEXES.get((sex or "").casefold()) for sex in either("sex")], dtype="str"),

@@ -97,7 +97,8 @@ def label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataF
 def count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path) -> pd.DataFrame:
     """Number the exposures, keep one copy of each, and leave out those whose copies disagree."""
     readable = rows["hash"].notna() & rows["left_out"].ne(reasons.BLANK)
-    exposures = find_copies(list(rows.loc[readable, "hash"]), cache) if readable.any() else {}
+    hashes, republished = rows.loc[readable, "hash"], rows.loc[readable & rows["republished"], "hash"]
+    exposures = find_copies(hashes, cache, republished) if readable.any() else {}
     rows = rows.assign(exposure=rows["hash"].map(exposures).where(readable))
 
     labelled = rows["left_out"].isna() | rows["left_out"].isin([reasons.OTHER_LABEL, reasons.OTHER_VIEW])

@@ -4,6 +4,9 @@ All chests look alike in outline, so both measures look at detail: ribs, vessels
 and finds candidates; `same_exposure` aligns a pair and decides.
 """
 
+from collections.abc import Sequence
+from itertools import product
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,23 +18,43 @@ SIGNATURE = 16
 SAME = 0.9  # Follow-ups of one patient reach about 0.85; copies seldom fall below 0.95.
 
 _CENTRE = (THUMBNAIL - 1) / 2
-# Zoom and shift, in thumbnail pixels. One of these lies close to any crop of up to 6% a side.
-FRAMINGS = ((1.0, 0.0, 0.0), *((zoom, x, y) for zoom in (1.07, 0.935) for x in (-0.9, 0.9) for y in (-0.9, 0.9)))
+
+Framing = tuple[float, float, float, float]  # Zoom across and down, and shift in thumbnail pixels.
+AS_IS: Framing = (1, 1, 0, 0)
+# One of these lies close to any crop of up to 8% a side.
+LIGHT_CROPS = (
+    AS_IS,
+    *(
+        (zoom, zoom, x, y)
+        for zoom, shift in ((1.06, 0.9), (0.943, 0.9), (1.14, 1.2), (0.877, 1.1))
+        for x, y in product((-shift, shift), repeat=2)
+    ),
+)
+# A journal's figure may have lost a quarter of the picture. Searching these costs thirty times as much.
+HEAVY_CROPS = (
+    *LIGHT_CROPS,
+    *(
+        (across, down, x, y)
+        for across, down in product((0.78, 0.88, 1, 1.13, 1.28), (0.68, 0.78, 0.88, 1, 1.13, 1.28))
+        for x, y in product((-2, 0, 2), range(-6, 7, 2))
+        if 0.75 < across / down < 1.35
+    ),
+)
 _SAMPLE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
-def signatures(thumbnail: Grey, count: int = len(FRAMINGS)) -> Grey:
-    """The middle of the image under each of the first `count` framings. Mid-grey stands for no detail."""
+def signatures(thumbnail: Grey, framings: Sequence[Framing]) -> Grey:
+    """The middle of the image under each framing. Mid-grey stands for no detail."""
     detail = _detail(thumbnail, 1.0, 2.5)
     step = 0.75 * THUMBNAIL / SIGNATURE
     views = [
-        cv2.warpAffine(detail, _warp(zoom * step, x, y, SIGNATURE), (SIGNATURE, SIGNATURE), flags=_SAMPLE)
-        for zoom, x, y in FRAMINGS[:count]
+        cv2.warpAffine(detail, _warp(framing, SIGNATURE, step), (SIGNATURE, SIGNATURE), flags=_SAMPLE)
+        for framing in framings
     ]
     return np.asarray(np.clip(np.stack(views) * 40 + 128.5, 0, 255), np.uint8)
 
 
-def agreement(first: Grey, second: Grey, framing: int) -> float:
+def agreement(first: Grey, second: Grey, framing: Framing) -> float:
     """The correlation of fine detail, once `second`, seen under `framing`, is aligned with `first`."""
     margin = THUMBNAIL // 8
     inner = np.s_[margin:-margin, margin:-margin]
@@ -40,7 +63,7 @@ def agreement(first: Grey, second: Grey, framing: int) -> float:
         _, warp = cv2.findTransformECC(
             _detail(first, 1.0, 2.5)[inner],
             _detail(second, 1.0, 2.5),
-            _warp(*FRAMINGS[framing], size),
+            _warp(framing, size, 1),
             cv2.MOTION_AFFINE,
             (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.002),
             None,
@@ -54,7 +77,7 @@ def agreement(first: Grey, second: Grey, framing: int) -> float:
     return float(cv2.matchTemplate(aligned, _detail(first, 0.6, 1.2)[inner], cv2.TM_CCOEFF_NORMED).item())
 
 
-def same_exposure(first: Grey, second: Grey, framing: int) -> bool:
+def same_exposure(first: Grey, second: Grey, framing: Framing) -> bool:
     return agreement(first, second, framing) >= SAME
 
 
@@ -65,6 +88,9 @@ def _detail(thumbnail: Grey, fine: float, coarse: float) -> NDArray[np.float32]:
     return np.asarray(band / (np.sqrt(cv2.blur(band * band, (13, 13)).clip(0)) + fine), np.float32)
 
 
-def _warp(step: float, x: float, y: float, size: int) -> NDArray[np.float32]:
-    origin = _CENTRE - step * (size - 1) / 2
-    return np.array([[step, 0, origin + x], [0, step, origin + y]], np.float32)
+def _warp(framing: Framing, size: int, step: float) -> NDArray[np.float32]:
+    """From a view of `size` pixels, `step` apart, to the thumbnail."""
+    across, down, x, y = framing
+    half = step * (size - 1) / 2
+    rows = [[across * step, 0, _CENTRE - across * half + x], [0, down * step, _CENTRE - down * half + y]]
+    return np.array(rows, np.float32)

@@ -31,7 +31,7 @@ def publish(run: Run, name: str, bundle: Path, tags: Mapping[str, str], descript
         mlflow.pyfunc.save_model(
             str(model),
             loader_module=pyfunc.__name__,
-            data_path=str(bundle),
+            data_path=str(shutil.copytree(bundle, Path(scratch) / "bundle")),  # MLflow keeps the folder's name.
             code_paths=[str(code)],
             pip_requirements=[f"{package}=={installed(package)}" for package in REQUIREMENTS],
         )

@@ -1,5 +1,7 @@
 """The COVID-19 Image Data Collection of Cohen, Morrison and Dao."""
 
+from dataclasses import replace
+
 from cxrflow.data.sources.entry import Folder, Reading, findings_in
 from cxrflow.data.sources.joining import read_public
 
@@ -14,7 +16,8 @@ COLUMNS = {
 
 
 def read(folder: Folder) -> Reading | None:
-    return read_public("cohen", folder, COLUMNS, _findings)
+    reading = read_public("cohen", folder, COLUMNS, _findings)
+    return reading and replace(reading, entries=[replace(entry, republished=True) for entry in reading.entries])
 
 
 def _findings(text: str) -> tuple[str, ...]:

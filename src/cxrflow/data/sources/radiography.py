@@ -23,5 +23,7 @@ def read(folder: Folder) -> Reading | None:
     published = {"viral", "covid-19"} <= classes or any("radiography" in file.casefold() for file in labels)
     if not published or not classes <= ORIGINS.keys() or 2 * named_after_class <= len(labels):
         return None
-    entries = [Entry(file, (label,), site=ORIGINS[label]) for file, label in labels.items()]
+    entries = [
+        Entry(file, (label,), site=ORIGINS[label], republished=label == "covid-19") for file, label in labels.items()
+    ]
     return Reading("radiography", entries, public=True)
