@@ -109,6 +109,6 @@ def page():
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=chromium, args=[offline, "--disable-quic"])
         page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(45_000)
         yield page
         browser.close()

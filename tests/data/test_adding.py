@@ -94,6 +94,18 @@ def test_data_that_is_pinned_and_absent_is_never_dropped(workspace, add):
         add(class_folders(range(2)))
 
 
+def test_a_pointer_that_git_has_brought_is_not_overwritten(workspace, add):
+    ours, theirs = add(class_folders(range(2))).version, f"{'a' * 32}.dir"
+    pointer = workspace.root / "data.dvc"
+    pointer.write_text(pointer.read_text().replace(ours, theirs))
+    with pytest.raises(CxrflowError, match="cxrflow data pull"):
+        version_for(workspace)
+    with pytest.raises(CxrflowError, match="missing or corrupt"):
+        versions.restore(workspace, theirs)
+    assert versions.current(workspace) == theirs
+    assert versions.restore(workspace, ours[:8]) == version_for(workspace) == ours
+
+
 def test_the_committed_pointer_pins_the_demo_data(workspace):
     assert version_for(workspace, [load_recipe("demo")]) == DEMO_VERSION
     assert versions.current(Workspace(ROOT, workspace.settings)) == DEMO_VERSION, "commit data.dvc with the demo alone"

@@ -83,6 +83,7 @@ def test_the_openapi_description_holds(service, tmp_path):
 
     # Random bytes are valid under the description, and are rightly refused as not an image.
     options = ["--checks", "all", "--exclude-checks", "positive_data_acceptance", "--max-examples", "40", "--seed", "1"]
+    (tmp_path / "schemathesis.toml").write_text("[checks.negative_data_rejection]\nexpected-statuses = ['4xx']\n")
     command = [BIN / "schemathesis", "run", f"{service.url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -5,8 +5,9 @@ import sys
 from contextlib import suppress
 
 import httpx
+import psutil
 
-from tests.support.commands import free_port, until
+from tests.support.commands import ROOT, free_port, until
 
 
 class Server:
@@ -38,8 +39,6 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        import psutil
-
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(self.process.pid).children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
@@ -50,10 +49,19 @@ class Server:
 
 
 def mlflow_server(folder):
-    command = [sys.executable, "-m", "mlflow", "server", "--app-name", "cxrflow", "--workers", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "--env-file",
+        ROOT / "mlflow/server.env",
+        "server",
+        "--app-name",
+        "cxrflow",
+    ]
     command += ["--host", "127.0.0.1", "--port", "{port}", "--backend-store-uri", f"sqlite:///{folder}/server.db"]
     command += ["--artifacts-destination", folder / "artifacts"]
-    return Server(command, folder, "/health", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+    return Server(command, folder, "/health")
 
 
 def endpoint(folder, model, tracking_uri, probe="/readyz", **environment):

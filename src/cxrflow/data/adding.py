@@ -84,7 +84,7 @@ def version_for(workspace: Workspace, recipes: Sequence[Recipe] = ()) -> str | N
             phantoms.write_demo(scratch)
         workspace.data.mkdir(exist_ok=True)
         shutil.move(workspace.state / phantoms.SOURCE, demo)
-    return versions.snapshot(workspace, "found in data/") if workspace.data.exists() else None
+    return versions.snapshot_changes(workspace) if workspace.data.exists() else None
 
 
 def current_files(workspace: Workspace, recipes: Sequence[Recipe] = ()) -> dict[str, str]:

@@ -47,6 +47,31 @@ def snapshot(workspace: Workspace, reason: str) -> str:
     return version
 
 
+def snapshot_changes(workspace: Workspace) -> str:
+    """Version hand-made changes to `data/`. A `data.dvc` that git has brought is not overwritten."""
+    pinned, past = current(workspace), history(workspace)
+    with _keeping_pointer_on_error(workspace):
+        version = snapshot(workspace, "found in data/")
+        if past and pinned not in (None, version, past[-1]["version"]) and version == past[-1]["version"]:
+            raise CxrflowError(
+                f"data.dvc names version {pinned}, and data/ holds {version}: `cxrflow data pull` fetches the "
+                f"first, and `cxrflow data restore {version[:8]}` keeps the second"
+            )
+    return version
+
+
+@contextmanager
+def _keeping_pointer_on_error(workspace: Workspace) -> Iterator[None]:
+    pointer = workspace.root / "data.dvc"
+    before = pointer.read_bytes() if pointer.exists() else None
+    try:
+        yield
+    except CxrflowError:
+        if before:
+            pointer.write_bytes(before)
+        raise
+
+
 def history(workspace: Workspace) -> list[dict[str, str]]:
     path = workspace.state / "data-versions.jsonl"
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
@@ -76,24 +101,31 @@ def ensure(workspace: Workspace, version: str) -> None:
 def restore(workspace: Workspace, wanted: str) -> str:
     """Make `data/` that version, from the cache or the remote. What was there is versioned first."""
     version = _resolve(workspace, wanted)
-    if workspace.data.exists() and snapshot(workspace, "before a restore") == version:
-        return version
-    # Fetch under another name, so that `data/` and `data.dvc` change only once all of it is here and sound.
-    staged, pointer = workspace.root / "restoring", workspace.root / "restoring.dvc"
-    try:
-        pointer.write_text(_pointer(version, staged.name))
-        with _repository(workspace) as repository:
-            if "remote" in repository.config["core"] and not _complete(repository, version):
-                repository.fetch([str(pointer)])
-            if not _complete(repository, version):
-                raise CxrflowError(f"data version {version} is missing or corrupt, in this workspace and on its remote")
-    finally:
-        pointer.unlink()
+    with _keeping_pointer_on_error(workspace):
+        if workspace.data.exists() and snapshot(workspace, "before a restore") == version:
+            return version
+        _fetch(workspace, version)
     with whole_file(workspace.root / "data.dvc") as scratch:
         scratch.write_text(_pointer(version, "data"))
     with _repository(workspace) as repository:
         repository.checkout([str(workspace.root / "data.dvc")], force=True)
     return snapshot(workspace, "restored")
+
+
+def _fetch(workspace: Workspace, version: str) -> None:
+    """Into the cache, under another name, so that `data/` changes only once all of it is here and sound."""
+    pointer = workspace.root / "restoring.dvc"
+    try:
+        pointer.write_text(_pointer(version, pointer.stem))
+        with _repository(workspace) as repository:
+            if _complete(repository, version):
+                return
+            if "remote" in repository.config["core"]:
+                repository.fetch([str(pointer)])
+            if not _complete(repository, version):
+                raise CxrflowError(f"data version {version} is missing or corrupt, here and on any remote")
+    finally:
+        pointer.unlink()
 
 
 def _complete(repository: Any, version: str) -> bool:

@@ -67,7 +67,8 @@ class Version:
             return None
         if self.gate != "passed":
             return f"{self} failed the gate ({self.tags.get('gate_reason', 'it has no verdict')})"
-        if serving.classes != self.classes if serving else self.tags.get("changes_classes") == "true":
+        # The tag counts too, so that an endpoint that has just started decides as a running one does.
+        if (serving and serving.classes != self.classes) or self.tags.get("changes_classes") == "true":
             return f"{self} changes the set of classes to {', '.join(sorted(self.classes))}"
         return None
 
