@@ -108,6 +108,22 @@ def test_three_classes_register_and_give_the_evaluated_answers(tracked, tmp_path
     assert (report.gate.outcome, report.external["far"].metrics.images) == ("failed", 15)
 
 
+def test_an_external_source_is_probed_for_shortcuts_of_its_own(tracked, tmp_path):
+    write(tracked.data / "own", class_folders(range(80)))
+    views = {
+        f"{('opacity', 'clear')[n % 2]}/{n}": dicom(phantom(n), ViewPosition=("AP", "PA")[n % 2])
+        for n in range(200, 240)
+    }
+    write(tracked.data / "far", views)
+    run_steps(
+        tracked,
+        recipe(["own", {"name": "far", "external": True}], checks={"min_per_class": 1}, **QUICK),
+        tmp_path,
+        ALL[:5],
+    )
+    assert Report.read(tmp_path / "evaluate").external["far"].probes["metadata"].balanced_accuracy.value == 1
+
+
 def test_a_failed_step_leaves_no_output_and_no_running_run(tracked, tmp_path):
     write(tracked.data / "own", class_folders(range(80)))
     diverging = recipe(checks={"min_per_class": 1}, **QUICK | {"train": {"learning_rate": 1e30}})

@@ -49,6 +49,15 @@ def probe_results(model: Statistics, others: Mapping[str, Statistics], recipe: R
     }
 
 
+def strongest(first: Mapping[str, Probe], second: Mapping[str, Probe]) -> dict[str, Probe]:
+    """Of two attempts at each probe, the one that the model leads by less."""
+
+    def lead(probe: Probe) -> float:
+        return probe.lead.low if probe.lead else 0
+
+    return {name: min(probe, second.get(name, probe), key=lead) for name, probe in first.items()}
+
+
 def audit(model: Statistics, others: Mapping[str, Statistics], recipe: Recipe) -> Audit:
     probes = probe_results(model, others, recipe)
     by_source = others["source"].by_class("roc_auc")[0]

@@ -68,7 +68,7 @@ def _evidence_elsewhere(given_away: list[str], external: Mapping[str, External])
         )
         yield Check(passed=False, text=text)
     for name, source in witnesses.items():
-        yield from _leads(f"{name} (which stands in for the confounded test data)", source.probes)
+        yield from _leads(f"{name}, in place of the confounded test data", source.probes)
 
 
 def _leads(where: str, probes: Mapping[str, Probe]) -> Iterator[Check]:

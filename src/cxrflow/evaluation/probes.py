@@ -19,6 +19,7 @@ from cxrflow.inference.calibration import Floats
 
 SIZE = 16
 RINGS = 2
+FOLDS = 5
 MAX_IMAGES = 20_000
 
 
@@ -62,6 +63,22 @@ def run_probes(
         called = scores > 0.5 if multi_label else scores.argmax(axis=1)[:, None] == np.arange(len(scores.T))
         probes[name] = Scored(targets, scores, called, multi_label)
     return probes
+
+
+def probes_within(rows: pd.DataFrame, targets: Floats, thumbnails: Store, multi_label: bool) -> dict[str, Scored]:
+    """The probes, cross-validated by group inside one source.
+
+    An external source has shortcuts of its own, which probes fitted on the training data know nothing of.
+    """
+    fold = pd.factorize(rows["group"])[0] % FOLDS
+    answers: dict[str, Scored] = {}
+    for held in (fold == number for number in np.unique(fold)):
+        found = run_probes(rows[~held], targets[~held], rows[held], targets[held], thumbnails, multi_label)
+        for name, part in found.items():
+            empty = Scored(targets, np.zeros(targets.shape), np.zeros(targets.shape, bool), multi_label)
+            whole = answers.setdefault(name, empty)
+            whole.probabilities[held], whole.decisions[held] = part.probabilities, part.decisions
+    return answers
 
 
 def _border(size: int, margin: int) -> np.ndarray:

@@ -5,16 +5,17 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.manifest import EXTERNAL, Manifest
+from cxrflow.data.store import Store
 from cxrflow.errors import CxrflowError
 from cxrflow.evaluation import card, report
-from cxrflow.evaluation.audit import audit, probe_results
+from cxrflow.evaluation.audit import audit, probe_results, strongest
 from cxrflow.evaluation.bootstrap import Resamples
 from cxrflow.evaluation.comparison import MIN_SHARED_GROUPS, Comparison, compare, too_few
 from cxrflow.evaluation.gate import External, judge
 from cxrflow.evaluation.guard_trials import try_guard
 from cxrflow.evaluation.metrics import Scored, Statistics, measure
 from cxrflow.evaluation.plots import draw_plots
-from cxrflow.evaluation.probes import blank_centre, run_probes
+from cxrflow.evaluation.probes import blank_centre, probes_within, run_probes
 from cxrflow.evaluation.scoring import learned_groups, score, write_predictions
 from cxrflow.evaluation.slices import measure_slices, slice_members
 from cxrflow.inference.predictor import Predictor
@@ -54,7 +55,7 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
         metrics, audited, external = measure(test, recipe.classes), audit(test, probes, recipe), {}
         for name in sorted(set(rows["source"][~is_test])):
             ours, theirs = statistics(rows["source"] == name)
-            external[name] = External(metrics=measure(ours, recipe.classes), probes=probe_results(ours, theirs, recipe))
+            external[name] = _external(recipe, rows[rows["source"] == name], ours, theirs, thumbnails)
         wrong = wrong_kind(manifest)
         found = report.Report(
             gate=judge(recipe, metrics, audited, external),
@@ -77,6 +78,17 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
     accuracy = f"accuracy {found.headline()['accuracy']:.3f} on" if "accuracy" in found.headline() else "only"
     shortcut = "confounded" if audited.given_away else "possible shortcut" if audited.flagged else "no shortcut found"
     return f"{accuracy} {metrics.images:,} test images; {shortcut}; gate {found.gate.outcome}"
+
+
+def _external(
+    recipe: Recipe, rows: pd.DataFrame, model: Statistics, rivals: dict[str, Statistics], thumbnails: Store
+) -> External:
+    probes = probe_results(model, rivals, recipe)
+    if model.judged.any():
+        within = probes_within(rows, model.scored.targets, thumbnails, recipe.multi_label)
+        local = {name: Statistics(scored, model.resamples) for name, scored in within.items()}
+        probes = strongest(probes, probe_results(model, local, recipe))
+    return External(metrics=measure(model, recipe.classes), probes=probes)
 
 
 def _against_champion(
