@@ -96,3 +96,5 @@ def test_evaluate_reports_overlap_by_patient_and_by_copy(demo, tmp_path):
     found = cxrflow_json(demo.home, "evaluate", "demo", write(tmp_path / "new", files | {"l.csv": "\n".join(rows)}))
     assert (found["images"], found["overlap"], found["metrics"]["images"]) == (42, 2, 40)
     assert found["metrics"]["overall"]["accuracy"]["value"] > 0.85
+    elsewhere = cxrflow_json(demo.home, "evaluate", "demo", tmp_path / "new", "--patient-ids", "another-hospital")
+    assert elsewhere["overlap"] == 1

@@ -49,12 +49,21 @@ def test_a_second_export_with_the_same_names_overwrites_nothing(workspace, add):
         add({"images/1.png": xray(2), "labels.csv": "file,label\n1.png,opacity\n"})
     add({"images/2.png": xray(3), "labels.csv": "file,label\n2.png,mass\n"})
     assert labels(workspace) == ({"clear": 1, "opacity": 1, "mass": 1}, {})
+    with pytest.raises(CxrflowError, match="3 exports that its table could belong to"):
+        add({"labels.csv": "file,label\n1.png,mass\n2.png,mass\n"})
 
 
 def test_an_export_that_has_grown_brings_its_corrections(workspace, add):
-    add({"1.png": xray(1), "labels.csv": "file,label\n1.png,clear\n"})
-    add({"1.png": xray(1), "2.png": xray(2), "labels.csv": "file,label\n1.png,opacity\n2.png,opacity\n"})
-    assert labels(workspace) == ({"opacity": 2}, {})
+    add({"1.png": xray(1), "DICOMDIR": "one", "labels.csv": "file,label\n1.png,clear\n"})
+    add(
+        {
+            "1.png": xray(1),
+            "2.png": xray(2),
+            "DICOMDIR": "two",
+            "labels.csv": "file,label\n1.png,opacity\n2.png,opacity\n",
+        }
+    )
+    assert labels(workspace) == ({"opacity": 2}, {"not an image": 1})
 
 
 def test_a_table_alone_never_takes_the_labels_of_images_it_does_not_list(workspace, add):

@@ -17,7 +17,7 @@ from tests.support.images import xray
 
 SETS = {
     "cohen": {"m/metadata.csv": "patientid,offset,finding,filename\n1,0,COVID-19,a.png", "m/images/a.png": xray(1)},
-    "kermany": {"chest_xray/train/NORMAL/IM-0001-0001.jpeg": xray(1), "__MACOSX/._x": "x"},
+    "kermany": {"chest_xray/train/NORMAL/NORMAL2-IM-0001-0001.jpeg": xray(1), "__MACOSX/._x": "x"},
     "radiography": {"COVID-19_Radiography_Dataset/COVID/images/COVID-1.png": xray(1)},
     "nih": {"D.csv": "Image Index,Finding Labels,Follow-up #,Patient ID\na.png,Mass,0,1", "images_001/a.png": xray(1)},
 }

@@ -4,6 +4,7 @@ import io
 
 import openpyxl
 import pandas as pd
+import pydicom
 import pytest
 
 from cxrflow.data.inventory import take_inventory
@@ -184,3 +185,33 @@ def test_a_table_as_spreadsheets_save_it_reads_like_a_clean_one(read, name, cont
 def test_an_ambiguous_table_gets_a_message_with_the_cause(read, files, cause):
     with pytest.raises(CxrflowError, match=cause):
         read(IMAGES | files)
+
+
+def test_a_patient_tag_outranks_folder_names_viewer_file_names_and_placeholders(read):
+    def image(n):
+        return dicom(phantom(n), PatientID="P1", PatientAge="070Y")
+
+    layout, rows = read({f"{('normal', 'pneumonia')[n % 2]}/study{n}/IM-{n:04}-0001.IMA": image(n) for n in range(12)})
+    assert (layout, set(rows["patient"]), set(rows["age"]), set(rows["left_out"])) == (
+        "class folders",
+        {"/p1"},
+        {70},
+        {"used"},
+    )
+    _, rows = read(
+        {"1": image(1), "2": xray(2), "3": xray(3), "l.csv": "file;label;patient\n1;a;unknown\n2;a;1.204\n3;a;1204"}
+    )
+    assert list(rows["patient"]) == ["/p1", "/1204", "/1204"]
+
+
+def test_a_row_for_a_study_takes_neither_its_lateral_nor_its_dose_report(read):
+    report, stream = pydicom.dcmread(io.BytesIO(dicom(phantom(3), AccessionNumber="A1"))), io.BytesIO()
+    report.SOPClassUID = pydicom.uid.XRayRadiationDoseSRStorage
+    del report.Rows, report.PixelData
+    report.save_as(stream)
+    files = {
+        f"{n}.dcm": dicom(phantom(n), AccessionNumber="A1", ViewPosition=view) for n, view in enumerate(["PA", "LL"])
+    }
+    _, rows = read(files | {"2.dcm": stream.getvalue(), "l.csv": "accession,label,view\nA1,Covid.,PA"})
+    assert list(rows["left_out"]) == ["used", "not a frontal view", "not an image"]
+    assert rows["findings"].iloc[0] == ("covid-19",)

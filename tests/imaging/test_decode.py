@@ -70,11 +70,21 @@ def test_the_modality_lut_comes_before_the_window_and_values_may_be_negative():
     assert gap(decode(data).pixels, PICTURE) <= 1
 
 
-def test_a_voi_lut_wins_over_a_window():
+@pytest.mark.parametrize(("depth", "stored_as"), [(12, "<u2"), (8, "<u2"), (8, "u1")])
+def test_a_voi_lut_wins_over_a_window(depth, stored_as):
     table = pydicom.Dataset()
-    table.add_new("LUTDescriptor", "US", [4096, 0, 12])
-    table.add_new("LUTData", "OW", (np.arange(4096, dtype="<u2") // 2).tobytes())
+    table.add_new("LUTDescriptor", "US", [4096, 0, depth])
+    table.add_new("LUTData", "OW", (np.arange(4096) >> (13 - depth)).astype(stored_as).tobytes())
     assert gap(decode(dicom(TWELVE_BITS, 12, VOILUTSequence=[table], **FULL_WINDOW)).pixels, PICTURE // 2) <= 1
+
+
+def test_empty_tags_are_absent_tags():
+    assert gap(decode(dicom(PICTURE, RescaleSlope=None, RescaleIntercept=None, WindowWidth=None)).pixels, PICTURE) == 0
+
+
+def test_a_deep_tiff_in_which_white_is_zero():
+    negative = encoded(65535 - PICTURE.astype(np.uint16) * 257, "TIFF", tiffinfo={262: 0})
+    assert gap(decode(negative).pixels, PICTURE) == 0
 
 
 @pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless])

@@ -37,3 +37,10 @@ def test_a_wanted_sensitivity_sets_the_threshold(multi_label):
 def test_a_small_faultless_validation_set_does_not_give_certainty():
     targets = np.eye(2)[[0, 1] * 10]
     assert fit_calibration(targets * 30, targets, recipe()).probabilities(targets * 30).max() < 0.99
+
+
+def test_a_finding_with_no_validation_case_keeps_a_threshold():
+    _, logits, targets = overconfident(0, 99)
+    targets[:, 1] = 0
+    fitted = fit_calibration(logits, targets, recipe(multi_label=True, decision={"sensitivity": 0.9}))
+    assert fitted.thresholds[1] == 0.005

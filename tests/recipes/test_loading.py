@@ -3,6 +3,7 @@ import pytest
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.loading import builtin_names, load_recipe
 from cxrflow.training.networks import check_network
+from tests.support.images import write
 
 MINIMAL = "model: m\nclasses: [COVID, No Finding]\nsources: [{name: own}]\n"
 
@@ -12,6 +13,7 @@ def test_built_in_recipes_load(name):
     recipe = load_recipe(name)
     check_network(recipe)
     assert recipe.name == name
+    assert not recipe.public_data  # People copy these, and point them at their own patients.
 
 
 def test_a_file_saved_by_windows_reads_the_same(tmp_path):
@@ -29,12 +31,13 @@ def test_changes_keep_their_neighbours(tmp_path):
     assert floors == {"balanced_accuracy": 0.8, "sensitivity": 0.9, "specificity": 0.7}
 
 
-def test_own_sources_replace_the_training_ones_and_are_not_taken_for_public():
+def test_own_sources_replace_the_training_ones_and_are_not_taken_for_public(tmp_path):
     sources = load_recipe("covid", ["ward"]).sources
     assert [(source.name, source.external) for source in sources] == [("ward", False), ("actualmed", True)]
-    assert load_recipe("demo").public_data
-    assert not load_recipe("demo", ["ward"]).public_data
-    assert not load_recipe("demo", changes=["sources=[{name: ward}]"]).public_data
+    public = str(write(tmp_path, {"mine.yaml": MINIMAL + "public_data: true"}) / "mine.yaml")
+    assert load_recipe(public).public_data
+    assert not load_recipe(public, ["ward"]).public_data
+    assert not load_recipe(public, changes=["sources=[{name: ward}]"]).public_data
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,11 @@ def test_the_life_of_an_endpoint(remote, mlflow, bundle, predictor, tmp_path):
             client.set_model_version_tag("m", "5", "override", "true")
         move(5)
         assert server.client.post("/predict", content=SICK).json()["model"]["gate"] == "failed"
+        with connect(remote) as client:
+            client.delete_model_version_tag("m", "5", "override")
+            until(lambda: server.client.post("/predict", content=SICK).status_code == 503)
+            client.set_model_version_tag("m", "5", "override", "")
+        move(5)
 
         # SIGTERM while a request is half sent.
         with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:

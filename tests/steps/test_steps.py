@@ -16,6 +16,7 @@ from cxrflow.inference.predictor import Predictor
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.connection import connect
 from cxrflow.registry.versions import Reference, all_versions, find
+from cxrflow.steps.appraisal import appraise
 from cxrflow.steps.running import STEPS
 from tests.support.images import class_folders, dicom, encoded, recipe, write, xray
 from tests.support.models import QUICK, add_version, altered, reordered, run_steps, set_champion
@@ -97,7 +98,9 @@ def test_three_classes_register_and_give_the_evaluated_answers(tracked, tmp_path
     write(tracked.data / "far", {f"a/{n}.png": xray(n) for n in range(200, 215)})
     sources = ["own", {"name": "far", "external": True}]
     run_steps(
-        tracked, recipe(sources, classes, multi_label=multi_label, checks={"min_per_class": 1}, **QUICK), tmp_path
+        tracked,
+        recipe(sources, classes, multi_label=multi_label, public_data=True, checks={"min_per_class": 1}, **QUICK),
+        tmp_path,
     )
     loaded = load_bundle(tracked, all_versions(tracked)[0])
     for row in csv.DictReader((tmp_path / "evaluate/predictions.csv").read_text().splitlines()):
@@ -106,6 +109,7 @@ def test_three_classes_register_and_give_the_evaluated_answers(tracked, tmp_path
         assert ("|".join(answer["labels"]) if multi_label else answer["label"]) == row["answer"]
     report = Report.read(tmp_path / "evaluate")
     assert (report.gate.outcome, report.external["far"].metrics.images) == ("failed", 15)
+    assert 'class="patient"' in (tmp_path / "evaluate/card.html").read_text()
 
 
 def test_an_external_source_is_probed_for_shortcuts_of_its_own(tracked, tmp_path):
@@ -122,6 +126,17 @@ def test_an_external_source_is_probed_for_shortcuts_of_its_own(tracked, tmp_path
         ALL[:5],
     )
     assert Report.read(tmp_path / "evaluate").external["far"].probes["metadata"].balanced_accuracy.value == 1
+
+
+def test_a_model_knows_its_patients_under_the_ids_that_its_recipe_named(tracked, tmp_path):
+    def export(visit):
+        return {f"{('opacity', 'clear')[n % 2]}/p{n}/{visit}.png": xray(n, visit) for n in range(80)}
+
+    write(tracked.data / "own", export(0))
+    named = recipe([{"name": "own", "patient_ids": "north"}], checks={"min_per_class": 1}, **QUICK)
+    run_steps(tracked, named, tmp_path, ALL[:4])
+    found = appraise(tracked, Predictor(tmp_path / "train/bundle"), write(tmp_path / "later", export(1)), None)
+    assert found.overlap == len(Manifest.read(tmp_path / "ingest").used("train", "validation"))
 
 
 def test_a_failed_step_leaves_no_output_and_no_running_run(tracked, tmp_path):

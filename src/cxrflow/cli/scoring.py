@@ -99,6 +99,9 @@ def explain(
 def evaluate(
     model: Model,
     path: Annotated[Path, typer.Argument(help="A folder that `data add` would take.")],
+    patient_ids: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose patient ids these are, if not the training data's.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score a version on a labelled folder. Images that overlap its training data are counted, and left out."""
@@ -107,7 +110,7 @@ def evaluate(
 
         predictor, identity = _load(terminal, model)
         with terminal.watching():
-            found = appraise(terminal.workspace, predictor, path)
+            found = appraise(terminal.workspace, predictor, path, patient_ids)
         if as_json:
             terminal.json({"model": identity, **found.model_dump(mode="json")})
             return

@@ -18,10 +18,12 @@ from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.spreadsheet import SPREADSHEETS
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder
-from cxrflow.imaging.finding import walk
+from cxrflow.imaging.finding import may_be_image, walk
 from cxrflow.imaging.parallel import in_chunks
 from cxrflow.recipes.schema import NAME_PATTERN, Recipe
 from cxrflow.workspace import Workspace
+
+_TABLES = (*SPREADSHEETS, ".txt")
 
 
 @dataclass(frozen=True)
@@ -124,12 +126,16 @@ def _named(reading: Reading) -> set[str]:
 def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin: str) -> tuple[str, int]:
     """Merge into the part that these files continue, or else keep them as a part of their own."""
     parts = parts_of(existing)
-    prefix = next((prefix for prefix in sorted(parts, reverse=True) if _continues(parts[prefix], files)), None)
-    if prefix is None:
-        prefix = f"+{max(int(prefix.strip('+/') or 1) for prefix in parts) + 1}/"
+    fitting = [prefix for prefix in sorted(parts) if _continues(parts[prefix], files)]
+    if len(fitting) > 1 and not _images(files):
+        raise CxrflowError(
+            f"{origin} holds no images, and {target.name} has {len(fitting)} exports that its table could belong to: "
+            f"add it together with its images, or edit it under data/{target.name}"
+        )
+    prefix = fitting[-1] if fitting else f"+{max(int(prefix.strip('+/') or 1) for prefix in parts) + 1}/"
     before = parts.get(prefix, {})
     # Read the result before making it: tables are copied beside the new files, and images need only names.
-    kept = [file for file in before if file not in files and file.lower().endswith((*SPREADSHEETS, ".txt"))]
+    kept = [file for file in before if file not in files and file.lower().endswith(_TABLES)]
     for file in kept:
         (staged / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(target / prefix / file, staged / file)
@@ -141,21 +147,23 @@ def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin:
         )
     changed = [file for file, key in files.items() if before.get(file) != key]
     # Tables go last: after a kill, the same command still finds that these files continue the part.
-    for file in sorted(changed, key=lambda file: file.lower().endswith(SPREADSHEETS)):
+    for file in sorted(changed, key=lambda file: file.lower().endswith(_TABLES)):
         (target / prefix / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(staged / file, target / prefix / file)
     return after.layout, len(changed)
 
 
-def _continues(part: Hashes, files: Hashes) -> bool:
-    def tables(names: Hashes) -> set[str]:
-        return {file for file in names if file.lower().endswith(SPREADSHEETS)}
+def _images(files: Hashes) -> set[str]:
+    return set(filter(may_be_image, files))
 
-    clashes = {file for file, key in files.items() if part.get(file, key) != key}
-    if clashes:
-        # The same export, grown or corrected, brings a newer table. Another export brings another table.
-        return clashes <= tables(part) and (part.keys() <= files.keys() or files.keys() == tables(files))
-    if files.keys() <= part.keys() or files.keys() == tables(files):
+
+def _continues(part: Hashes, files: Hashes) -> bool:
+    ours, theirs = _images(part), _images(files)
+    if any(part[file] != files[file] for file in ours & theirs):
+        return False
+    # The same export, grown or corrected, brings a newer table. Another export brings another table.
+    if ours <= theirs or not theirs:
         return True
-    same_shape = not {file.split("/")[0] for file in part}.isdisjoint(file.split("/")[0] for file in files)
-    return same_shape and tables(files) <= tables(part)
+    if any(part.get(file) != key for file, key in files.items() if file.lower().endswith(_TABLES)):
+        return False
+    return not {file.split("/")[0] for file in part}.isdisjoint(file.split("/")[0] for file in files)

@@ -1,9 +1,11 @@
 """A row for every file of a source and every row of its tables, whatever recipe will use them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from itertools import repeat
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,7 @@ from cxrflow.data.sources import read_folder
 from cxrflow.data.sources.entry import Entry, Folder, identifier
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import SUFFIXES
+from cxrflow.imaging.dicom import NO_IMAGE
 from cxrflow.imaging.finding import wanted
 from cxrflow.imaging.statistics import BLANK_BELOW, STATISTICS
 from cxrflow.imaging.views import objection, view_name
@@ -86,9 +89,8 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path) -> Inventory:
         return [ours or theirs for ours, theirs in zip(said[name], _texts(seen[name]), strict=True)]
 
     namespace = reading.layout if reading.public else ""
-    patients = [
-        identifier(patient) or study for patient, study in zip(either("patient"), _texts(seen["study"]), strict=True)
-    ]
+    candidates = zip(said["patient"], _texts(seen["patient"]), said["folder"], _texts(seen["study"]), strict=True)
+    patients = [next(filter(None, map(identifier, ids)), None) for ids in candidates]
     # An institution's name is a DICOM tag, and sites appear in MLflow, so it goes by a pseudonym.
     institutions = [
         name and f"site-{content_hash(name.casefold().encode())[:6]}" for name in _texts(seen["institution"])
@@ -109,7 +111,10 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path) -> Inventory:
     )
     is_listed = said["file"].isin(listed)
     named_as_image = said["file"].map(lambda file: f".{file.rpartition('.')[2].lower()}" in SUFFIXES).astype(bool)
-    objections = map(objection, either("modality"), _texts(seen["body_part"]), either("view"))
+    # A row may describe a whole study, whose lateral only the tags tell apart.
+    by_tags = map(objection, *(_texts(seen[name]) for name in ("modality", "body_part", "view")))
+    by_source = map(objection, said["modality"], repeat(None), said["view"])
+    objections = [ours or theirs for ours, theirs in zip(by_source, by_tags, strict=True)]
     wrong_kind = pd.Series(objections, dtype="str")
     rows["left_out"] = pd.Series(None, rows.index, dtype="str").case_when(
         [
@@ -119,6 +124,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path) -> Inventory:
                 seen["error"].eq("not_an_image") & ~named_as_image & ~(is_listed & bool(reading.tables)),
                 reasons.NOT_IMAGE,
             ),
+            (seen["detail"].eq(NO_IMAGE), reasons.NOT_IMAGE),
             (seen["error"].eq("not_a_chest_xray"), reasons.NOT_XRAY),
             (seen["error"].notna(), reasons.UNREADABLE),
             (seen["contrast"] < BLANK_BELOW, reasons.BLANK),
@@ -146,7 +152,7 @@ def _texts(column: pd.Series) -> list[str | None]:
 
 def _years(text: str | None) -> float | None:
     """`61`, `61,5`, `061Y` and `18 months` are ages; anything else is unknown."""
-    if not text or not (age := _AGE.fullmatch(text.strip().casefold())):
+    if not text or not (age := _AGE.fullmatch(unicodedata.normalize("NFKC", text).strip().casefold())):
         return None
     years = float(age[1].replace(",", ".")) * _YEARS[age[2]]
     return round(years, 2) if years <= 120 else None

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from cxrflow.errors import ImageError, first_line
 from cxrflow.imaging.dicom import decode_dicom, looks_like_dicom
@@ -60,7 +60,9 @@ def _grey(image: Image.Image) -> Grey:
             return to_bytes(values if values.min() >= 0 and values.max() <= 1 else stretch(values))
         # A detector's 10, 12 or 14 bits are stored in 16, and the file does not say how many are used.
         bits = max(8, int(values.max()).bit_length())
-        return to_bytes(values / (2 ** (bits + bits % 2) - 1))
+        shades = values / (2 ** (bits + bits % 2) - 1)
+        # Pillow heeds a TIFF's "white is zero" only up to 8 bits.
+        return to_bytes(1 - shades if image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0 else shades)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "L" else image.convert("L"))

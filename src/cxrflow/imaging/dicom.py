@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
 from pydicom.multival import MultiValue
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
+from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from cxrflow.errors import ImageError
 from cxrflow.imaging.radiograph import Grey, Radiograph, Tags, check_pixels, stretch, to_bytes
+
+NO_IMAGE = "the DICOM file is a report or another object that holds no image"
 
 
 def looks_like_dicom(data: bytes) -> bool:
@@ -28,7 +30,9 @@ def decode_dicom(data: bytes) -> Radiograph:
         raise ImageError("not_an_image", f"{uid.DeflatedExplicitVRLittleEndian.name} is not supported")
     dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     if "Rows" not in dataset:
-        raise ImageError("not_an_image", "the DICOM file holds no image")
+        kind = dataset.get("SOPClassUID")
+        is_report = isinstance(kind, uid.UID) and "Image" not in kind.name
+        raise ImageError("not_an_image", NO_IMAGE if is_report else "the DICOM file ends before its image")
     if "PixelData" not in dataset:
         raise ImageError("malformed", "the DICOM file ends before its pixels")
     check_pixels(dataset.Columns, dataset.Rows)
@@ -73,11 +77,13 @@ def _grey(dataset: Dataset, stored: NDArray[np.integer]) -> Grey:
 
 
 def _display(dataset: Dataset, stored: NDArray[np.integer]) -> Grey:
-    values = np.asarray(apply_modality_lut(stored, dataset), np.float64)
+    if dataset.get("ModalityLUTSequence"):
+        values = np.asarray(apply_modality_lut(stored, dataset), np.float64)
+    else:
+        values = stored * (_first(dataset, "RescaleSlope") or 1.0) + (_first(dataset, "RescaleIntercept") or 0.0)
     centre, width = _first(dataset, "WindowCenter"), _first(dataset, "WindowWidth")
     if dataset.get("VOILUTSequence"):
-        depth = dataset.VOILUTSequence[0].LUTDescriptor[2]
-        shades = apply_voi(np.rint(values).astype(np.int64), dataset) / (2**depth - 1)
+        shades = _look_up(values, dataset.VOILUTSequence[0])
     elif centre is not None and width is not None and width > 0:
         shades = _window(values, centre, width, dataset.get("VOILUTFunction") or "LINEAR")
     elif dataset.BitsStored == 8 and np.array_equal(values, stored) and not dataset.PixelRepresentation:
@@ -87,6 +93,15 @@ def _display(dataset: Dataset, stored: NDArray[np.integer]) -> Grey:
     # MONOCHROME1 files often state INVERSE as well. Both mean the same single inversion.
     inverse = dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
     return to_bytes(1 - shades if inverse else shades)
+
+
+def _look_up(values: NDArray[np.float64], table: Dataset) -> NDArray[np.floating]:
+    """pydicom's `apply_voi` wraps round on a table of 8-bit shades that has more than 256 entries."""
+    count, first, depth = table.LUTDescriptor
+    shades = table.LUTData
+    if isinstance(shades, bytes):
+        shades = np.frombuffer(shades, "<u2" if len(shades) >= 2 * (count or 2**16) else "u1")
+    return np.asarray(np.take(shades, np.rint(values - first).astype(int), mode="clip") / (2**depth - 1))
 
 
 def _window(values: NDArray[np.float64], centre: float, width: float, function: str) -> NDArray[np.floating]:

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cxrflow.errors import CxrflowError
-from cxrflow.imaging.decode import SUFFIXES
 
 MAX_DEPTH = 32
+_OTHER_FILES = frozenset(
+    {"csv", "tsv", "xlsx", "xls", "ods", "txt", "md", "pdf", "doc", "docx", "htm", "html", "json", "xml", "yaml", "yml"}
+    | {"zip", "gz", "tar", "py", "ipynb", "exe", "dll", "ini", "inf", "log", "db", "dicomdir", "readme", "license"}
+)
 
 
 def wanted(file: str) -> bool:
@@ -20,11 +23,8 @@ def wanted(file: str) -> bool:
 
 
 def may_be_image(file: str) -> bool:
-    """DICOM files often have no extension, or are named after a UID."""
-    _, dot, suffix = file.rpartition("/")[2].rpartition(".")
-    if suffix.upper() == "DICOMDIR":
-        return False
-    return not dot or suffix.isdigit() or f".{suffix.lower()}" in SUFFIXES
+    """DICOM files go by any name, so only what is plainly something else is passed over."""
+    return file.rpartition("/")[2].rpartition(".")[2].lower() not in _OTHER_FILES
 
 
 def walk(root: Path) -> list[str]:

@@ -35,6 +35,7 @@ class Bundle(BaseModel, frozen=True, extra="forbid"):
     golden: list[list[float]]
     reference: dict[str, Histogram]
     key_id: str
+    patient_ids: tuple[str, ...]  # The sets of ids, besides the shared one, that its recipe named.
     files: dict[str, str]  # SHA-256
 
     @classmethod

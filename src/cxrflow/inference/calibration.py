@@ -58,7 +58,8 @@ def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibrat
 
     if wanted := recipe.decision.sensitivity:
         for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:
-            cases = probabilities[positives[:, at] == 1, at]
+            if not len(cases := probabilities[positives[:, at] == 1, at]):
+                continue  # A rare finding may have no case in the validation data.
             thresholds[at] = np.clip(np.quantile(cases, 1 - wanted, method="lower") - 1e-9, 1e-12, 1 - 1e-12)
             if not recipe.multi_label:
                 thresholds[1 - at] = 1 - thresholds[at]

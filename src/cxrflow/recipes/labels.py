@@ -23,6 +23,6 @@ WELL_KNOWN = frozenset({*_SYNONYMS.values(), "pneumonia", "tuberculosis", "lung-
 @lru_cache(maxsize=4096)
 def canonical(label: str) -> str:
     """`COVID`, `Covid 19` and `covid_19` are all `covid-19`."""
-    text = unicodedata.normalize("NFKC", label).strip().casefold()
+    text = unicodedata.normalize("NFKC", label).strip().strip(".\0").casefold()
     text = re.sub(r"[\s_\-\u2010-\u2015]+", "-", text)
     return _SYNONYMS.get(text, text)

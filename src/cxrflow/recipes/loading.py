@@ -45,7 +45,7 @@ def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str]
         raise CxrflowError(f"{recipe} is over {MAX_BYTES // 1024} KiB, so it is not a recipe")
     fields = _parse(path.read_bytes(), recipe)
     if not isinstance(fields, dict):
-        raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes demo` prints one to start from")
+        raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes covid` prints one to start from")
     fields.setdefault("name", path.stem)
     if sources or any(change.strip().startswith("sources") for change in changes):
         fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.

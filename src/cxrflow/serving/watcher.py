@@ -80,11 +80,12 @@ class Watcher:
         if wanted is None:
             self.absence = self.reference.absence()
             self._refuse(None)
-        elif self.served and self.served.version.key == wanted.key:
-            self._refuse(None)
         elif objection := wanted.objection(self.served.version if self.served else self._last_served()):
             reason = "failed_gate" if wanted.gate != "passed" else "changes_classes"
             self._refuse(Refusal(wanted.number, reason, f"{objection}, and has no override tag"))
+            self._withdraw(wanted)
+        elif self.served and self.served.version.key == wanted.key:
+            self._refuse(None)
         elif wanted.key != self._broken[0] or time.monotonic() > self._broken[1]:
             try:
                 self._serve(wanted)
@@ -108,6 +109,14 @@ class Watcher:
         before, self.served = self.served, Served(version, predictor, Drift(predictor.bundle.reference))
         metrics.record_swap(before.version if before else None, version)
         log("serving", model=version.name, version=version.number, gate=version.gate)
+
+    def _withdraw(self, version: Version) -> None:
+        """If its override was taken away while it was served, it stops being served, and is no fallback."""
+        if (last := self._last_served()) and last.key == version.key:
+            (self._folder / "served.json").unlink(missing_ok=True)
+        if self.served and self.served.version.key == version.key:
+            self.served = None
+            metrics.SERVING.labels(version.name, version.number, version.gate).set(0)
 
     def _last_served(self) -> Version | None:
         if not (self._folder / "served.json").exists():

@@ -1,5 +1,6 @@
 """Scoring a version on a labelled folder that is not part of the workspace, for `cxrflow evaluate`."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cxrflow.data.manifest import EXTERNAL, Header, Manifest, SourceFacts
 from cxrflow.data.pixels import file_hash, prepared_store
 from cxrflow.data.selection import count_once, label
 from cxrflow.data.split import group_numbers
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.evaluation.bootstrap import Resamples
 from cxrflow.evaluation.metrics import Metrics, Statistics, measure
 from cxrflow.evaluation.scoring import learned_groups, score, write_predictions
@@ -20,7 +21,7 @@ from cxrflow.files import whole_file
 from cxrflow.imaging.finding import walk
 from cxrflow.inference.bundle import has_seen
 from cxrflow.inference.predictor import Predictor
-from cxrflow.recipes.schema import Recipe, Source
+from cxrflow.recipes.schema import NAME_PATTERN, Recipe, Source
 from cxrflow.workspace import Workspace
 
 
@@ -32,8 +33,10 @@ class Appraisal(BaseModel, frozen=True):
     predictions: Path | None = None
 
 
-def appraise(workspace: Workspace, predictor: Predictor, folder: Path) -> Appraisal:
-    manifest = _read(workspace, predictor, folder.resolve())
+def appraise(workspace: Workspace, predictor: Predictor, folder: Path, patient_ids: str | None) -> Appraisal:
+    if patient_ids and not re.fullmatch(NAME_PATTERN, patient_ids):
+        raise UsageError("--patient-ids takes a name of letters, digits, dots and dashes")
+    manifest = _read(workspace, predictor, folder.resolve(), Source(name="folder", patient_ids=patient_ids))
     used = manifest.used()
     left_out = dict(Counter(manifest.rows["left_out"].dropna()).most_common())
     if used.empty:
@@ -55,10 +58,10 @@ def appraise(workspace: Workspace, predictor: Predictor, folder: Path) -> Apprai
     return found.model_copy(update={"metrics": metrics, "predictions": path})
 
 
-def _read(workspace: Workspace, predictor: Predictor, folder: Path) -> Manifest:
+def _read(workspace: Workspace, predictor: Predictor, folder: Path, source: Source) -> Manifest:
     if not folder.is_dir() or not (files := {file: file_hash(folder / file) for file in walk(folder)}):
         raise CxrflowError(f"{folder} is not a folder of X-rays")
-    bundle, source = predictor.bundle, Source(name="folder")
+    bundle = predictor.bundle
     recipe = Recipe(
         name="evaluate",
         model="evaluate",
@@ -82,6 +85,10 @@ def _learned(workspace: Workspace, predictor: Predictor, manifest: Manifest) -> 
     key = workspace.hash_key()
     if (groups := learned_groups(predictor, manifest, key)) is None:
         return None
+    # Unless told whose ids these are, take a patient for known under any of the model's sets of ids.
+    for name in predictor.bundle.patient_ids:
+        renamed = manifest.rows.assign(patient=manifest.rows["patient"].str.replace("^/", f"{name}/", regex=True))
+        groups |= learned_groups(predictor, Manifest(manifest.header, renamed), key) or set()
     # A resized or re-encoded copy has another hash, but the workspace knows which images it is a copy of.
     exposures = pd.Series(find_copies([], workspace.cache))
     learned = exposures[has_seen(predictor.folder, key, "image:" + exposures.index)]

@@ -114,6 +114,7 @@ def _seal(workspace: Workspace, recipe: Recipe, manifest: Manifest, tune: Exampl
         calibration=calibration,
         golden=golden_logits(scorer, golden, recipe.preprocess).tolist(),
         reference=reference,
+        patient_ids=sorted({source.patient_ids for source in recipe.sources if source.patient_ids}),
         key_id=bundle.key_id(key),
         files=bundle.checksums(folder),
     )

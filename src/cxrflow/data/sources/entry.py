@@ -41,6 +41,7 @@ class Entry:
     file: str
     findings: tuple[str, ...]
     patient: str | None = None
+    folder: str | None = None  # It stands for the patient if neither the source nor the tags name one.
     view: str | None = None
     modality: str | None = None
     age: str | None = None
@@ -67,6 +68,8 @@ def findings_in(text: str) -> tuple[str, ...]:
 def identifier(text: str | None) -> str | None:
     """The same id, whether or not a spreadsheet has taken it for a number."""
     spelled = unicodedata.normalize("NFKC", text or "").strip().casefold()
+    if re.fullmatch(r"[1-9]\d{0,2}([ ,.'])\d{3}(\1\d{3})*", spelled):
+        return re.sub(r"\D", "", spelled)
     if number := re.fullmatch(r"(\d+)(?:[.,]0+)?", spelled):
         return number[1].lstrip("0") or "0"
     return None if spelled in _NO_PATIENT else spelled

@@ -35,7 +35,7 @@ def read(folder: Folder) -> Reading | None:
         return None
     by_patient = len({tuple(parts[:2]) for parts in paths.values() if parts[1:]}) >= PATIENT_FOLDERS
     entries = [
-        Entry(file, findings_in(parts[0]), patient=parts[1] if by_patient and parts[1:] else None)
+        Entry(file, findings_in(parts[0]), folder=parts[1] if by_patient and parts[1:] else None)
         for file, parts in paths.items()
     ]
     return Reading("class folders", entries)

@@ -12,12 +12,16 @@ _NAMES = (
     re.compile(r"(?P<patient>(NORMAL2-)?IM-\d{4})-\d{4}", re.IGNORECASE),
     re.compile(r"(?P<patient>((?P<subtype>BACTERIA|VIRUS)|NORMAL)-\d+)-\d{4}", re.IGNORECASE),
 )
+_SIGN = re.compile(r"/(person\d+_(bacteria|virus)_|(BACTERIA|VIRUS)-\d+-\d{4}|NORMAL2-IM-)")
 AGE = "3"  # The publisher gives no ages, only that all the children were 1 to 5.
 
 
 def read(folder: Folder) -> Reading | None:
     classes = {file: canonical(parts[0]) for file, parts in class_paths(folder).items()}
     if not classes or not set(classes.values()) <= {NORMAL, "pneumonia"}:
+        return None
+    # Some DICOM viewers also export `IM-0001-0001`, so that name alone proves nothing.
+    if not any(_SIGN.search(file) for file in classes):
         return None
     entries = []
     for file, label in classes.items():

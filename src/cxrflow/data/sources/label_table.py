@@ -33,7 +33,10 @@ def read(folder: Folder) -> Reading | None:
     if not tables or not (by_folder := folders.read(folder)):
         return None
     described = {entry.file: entry for entry in join(folder, tables)}
-    entries = [replace(described.get(entry.file, entry), findings=entry.findings) for entry in by_folder.entries]
+    entries = [
+        replace(described.get(entry.file, entry), findings=entry.findings, folder=entry.folder)
+        for entry in by_folder.entries
+    ]
     return Reading(by_folder.layout, entries, {table.name for table in tables})
 
 

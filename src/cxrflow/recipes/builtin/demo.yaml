@@ -4,7 +4,6 @@ description: The first paper's network on small synthetic phantoms. It knows not
 classes: [opacity, clear]
 sources:
   - name: demo
-public_data: true
 preprocess: {size: 32}
 network: {name: cnn9}
 train:
