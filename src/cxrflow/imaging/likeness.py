@@ -21,7 +21,7 @@ _CENTRE = (THUMBNAIL - 1) / 2
 
 Framing = tuple[float, float, float, float]  # Zoom across and down, and shift in thumbnail pixels.
 AS_IS: Framing = (1, 1, 0, 0)
-# One of these lies close to any crop of up to 8% a side.
+# One of these lies close to any crop of up to 6% a side, and to most of up to 10%.
 LIGHT_CROPS = (
     AS_IS,
     *(
