@@ -8,7 +8,7 @@ from cxrflow.data.phantoms import DEMO_VERSION
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.workspace import Workspace
-from tests.support.commands import ROOT
+from tests.support.commands import committed
 from tests.support.images import class_folders, manifest_of, write, xray
 
 
@@ -117,7 +117,7 @@ def test_a_pointer_that_git_has_brought_is_not_overwritten(workspace, add):
 
 def test_the_committed_pointer_pins_the_demo_data(workspace):
     assert version_for(workspace, [load_recipe("demo")]) == DEMO_VERSION
-    assert versions.current(Workspace(ROOT, workspace.settings)) == DEMO_VERSION, "commit data.dvc with the demo alone"
+    assert DEMO_VERSION in committed("data.dvc")
 
 
 def test_a_second_command_in_one_workspace_is_told_to_wait(workspace):

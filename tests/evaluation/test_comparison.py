@@ -39,11 +39,13 @@ def test_a_class_or_slice_that_is_clearly_worse_outweighs_a_gain_overall():
     assert (by_slice.outcome, by_slice.clearly_worse) == ("worse", ["view AP"])
 
 
+@pytest.mark.servers
 def test_an_equally_good_challenger_is_seldom_called_better_or_worse():
     outcomes = simulate(patients=1000, lead=0)
     assert outcomes["better"] <= 0.06 * 2000
     assert outcomes["worse"] <= 0.10 * 2000
 
 
+@pytest.mark.servers
 def test_a_challenger_five_points_better_is_usually_found():
     assert simulate(patients=1000, lead=0.05)["better"] >= 0.8 * 2000

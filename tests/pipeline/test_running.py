@@ -11,7 +11,7 @@ import yaml
 
 from cxrflow.registry.connection import connect
 from cxrflow.registry.versions import all_versions
-from tests.support.commands import BIN, ROOT, cxrflow, until
+from tests.support.commands import BIN, ROOT, committed, cxrflow, until
 from tests.support.images import class_folders, recipe, write
 from tests.support.models import QUICK
 
@@ -45,9 +45,11 @@ def test_bad_data_stops_one_recipe_and_a_killed_step_another(tracked, tmp_path):
         assert [(run.info.run_name, run.info.status) for run in client.search_runs(["1"])] == [("slow", "FAILED")]
 
 
+@pytest.mark.servers
 def test_dvc_repro_in_a_fresh_clone(tmp_path):
-    for name in ".dvcignore", ".gitignore", "data.dvc", "dvc.yaml", ".dvc/config", ".dvc/.gitignore":
+    for name in ".dvcignore", ".gitignore", "dvc.yaml", ".dvc/config", ".dvc/.gitignore":
         write(tmp_path, {name: (ROOT / name).read_bytes()})
+    write(tmp_path, {"data.dvc": committed("data.dvc")})
     shutil.copytree(ROOT / "src", tmp_path / "src")
     recipe_file(tmp_path / "src/cxrflow/recipes/builtin/demo.yaml", sources=["demo"])
     environment = {
@@ -63,7 +65,7 @@ def test_dvc_repro_in_a_fresh_clone(tmp_path):
 
     shell("git", "init")
     shell("cxrflow", "demo", "--data-only")
-    assert (tmp_path / "data.dvc").read_text() == (ROOT / "data.dvc").read_text()
+    assert (tmp_path / "data.dvc").read_text() == committed("data.dvc")
     assert "test/1" in shell("dvc", "repro")
     assert "balanced_accuracy" in shell("dvc", "metrics", "show")
     assert "up to date" in shell("dvc", "repro")

@@ -110,7 +110,8 @@ def test_explanations_are_shed_and_do_not_starve_predictions(service):
 
 
 def test_overload_is_shed_and_the_endpoint_recovers(service):
-    fields = [("image", encoded(phantom(900, size=1024), compress_level=1))] * 32
+    # Quick to send and slow to decode.
+    fields = [("image", encoded(phantom(900).repeat(16, axis=0).repeat(16, axis=1)))] * 32
     with ThreadPoolExecutor(8) as pool:
         statuses = Counter(
             pool.map(lambda _: service.client.post("/predict/batch", files=fields).status_code, range(8))

@@ -17,6 +17,12 @@ def need(condition, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def committed(name):
+    """The checkout is a workspace, so its own data.dvc may have moved on."""
+    need((ROOT / ".git").exists(), "this is not a git checkout")
+    return subprocess.check_output(["git", "show", f"HEAD:{name}"], cwd=ROOT, text=True)
+
+
 def cxrflow(home, *arguments, status=0, **environment):
     done = subprocess.run(
         [sys.executable, "-m", "cxrflow", *map(str, arguments)],
