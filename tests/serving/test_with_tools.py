@@ -140,4 +140,4 @@ def test_soak(workspace, bundle, tmp_path):
                 memory.append(sum(worker.memory_info().rss for worker in workers) / 2**20)
             assert metric(server, 'cxrflow_requests_total{route="/predict",status="200"}') == 9000
     print(f"memory, MiB: {[round(value) for value in memory]}; longest swap: {max(waits):.1f} s")
-    assert statistics.median(memory[-5:]) < 1.05 * statistics.median(memory[5:10])
+    assert statistics.median(memory[-5:]) < 1.03 * statistics.median(memory[5:10])

@@ -37,9 +37,9 @@ async def _script(request: Request) -> Response:
 
 
 class Front:
-    def __init__(self, app: ASGIApp, parts: Callable[[], tuple[Watcher, Access]]) -> None:
+    def __init__(self, app: ASGIApp, watcher: Watcher, access: Access) -> None:
         self._bentoml = app
-        watcher, self._access = parts()
+        self._access = access
         routes = Routes(watcher, self._access)
         self._handlers: dict[str, tuple[str, Handler]] = {
             "/predict": ("POST", routes.predict),

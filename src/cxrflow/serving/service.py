@@ -50,14 +50,19 @@ class Endpoint:
         return answers.predict(self._watcher.served, image.read_bytes())
 
 
+class _Service(bentoml.Service):  # type: ignore[misc]
+    def to_asgi(self, is_main: bool = True) -> Front:
+        """`Front` goes outside BentoML's middleware, whose timeout keeps 5 KB of each request until it runs out."""
+        return Front(super().to_asgi(is_main), *_parts())
+
+
 service = bentoml.service(
     Endpoint,
     name="cxrflow",
     workers=load_settings().workers,
     http={"host": "127.0.0.1"},
-    traffic={"timeout": 600},
+    service_class=_Service,
     # BentoML's own would make a series for every path that anyone asks for, and log in another format.
     metrics={"enabled": False},
     logging={"access": {"enabled": False}},
 )
-service.add_asgi_middleware(Front, parts=_parts)
