@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOCK := $(BIN)/uv pip compile --quiet --python-version 3.11 --no-annotate --no-header
+ENGINE ?= docker
+REGISTRY ?=
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-servers lint repro compile lock
+.PHONY: install demo test test-servers lint repro compile images push lock
 
 install: .venv/installed
 
@@ -39,5 +43,21 @@ repro: install
 compile: install
 	$(BIN)/cxrflow compile
 
+# REGISTRY ends in a slash. BUILD_FLAGS can hold --build-arg BASE_IMAGE=...
+images: image-steps image-train image-serving image-mlflow
+
+image-steps: FROM := --file components/Dockerfile
+image-train: FROM := --file components/Dockerfile --build-arg CUDA=true
+image-serving: FROM := --file serving/Dockerfile
+image-mlflow: FROM := --file mlflow/Dockerfile
+image-%:
+	$(ENGINE) build $(BUILD_FLAGS) $(FROM) --tag $(REGISTRY)cxrflow-$*:$(VERSION) .
+
+push: images
+	for name in steps train serving mlflow; do $(ENGINE) push $(REGISTRY)cxrflow-$$name:$(VERSION) || exit; done
+
+# CUDA's libraries have a lock of their own, so that only the train image downloads them.
 lock:
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --no-header --output-file requirements.lock
+	$(LOCK) pyproject.toml mlflow/requirements.txt --extra dev --universal --output-file requirements.lock
+	echo 'tensorflow[and-cuda]' | $(LOCK) - --constraint requirements.lock --python-platform linux \
+		| grep ^nvidia- > components/cuda.lock

@@ -1,9 +1,9 @@
 # PIPELINE DEFINITION
 # Name: cxrflow
-# Description: From chest X-rays to a registered, judged model version, for each recipe.
+# Description: From chest X-rays to a registered, judged model version.
 # Inputs:
 #    data_version: str [Default: '']
-#    recipes: list
+#    recipe: str
 components:
   comp-condition-2:
     dag:
@@ -29,7 +29,13 @@ components:
                   producerTask: preprocess
             parameters:
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 29400s
+            maxRetryCount: 1
+            policy: POLICY_ALWAYS
           taskInfo:
             name: evaluate
         preprocess:
@@ -42,7 +48,13 @@ components:
                 componentInputArtifact: pipelinechannel--validate-checked
             parameters:
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 44100s
+            maxRetryCount: 2
+            policy: POLICY_ALWAYS
           taskInfo:
             name: preprocess
         register:
@@ -64,7 +76,13 @@ components:
                   producerTask: train
             parameters:
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 8400s
+            maxRetryCount: 3
+            policy: POLICY_ALWAYS
           taskInfo:
             name: register
         train:
@@ -83,7 +101,13 @@ components:
                   producerTask: preprocess
             parameters:
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 130500s
+            maxRetryCount: 2
+            policy: POLICY_ALWAYS
           taskInfo:
             name: train
     inputDefinitions:
@@ -93,7 +117,7 @@ components:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        pipelinechannel--recipes-loop-item:
+        pipelinechannel--recipe:
           parameterType: STRING
         pipelinechannel--validate-Output:
           parameterType: BOOLEAN
@@ -122,7 +146,7 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-  comp-for-loop-1:
+  comp-exit-handler-1:
     dag:
       tasks:
         condition-2:
@@ -137,8 +161,8 @@ components:
                   outputArtifactKey: checked
                   producerTask: validate
             parameters:
-              pipelinechannel--recipes-loop-item:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+              pipelinechannel--recipe:
+                componentInputParameter: pipelinechannel--recipe
               pipelinechannel--validate-Output:
                 taskOutputParameter:
                   outputParameterKey: Output
@@ -157,7 +181,13 @@ components:
               data_version:
                 componentInputParameter: pipelinechannel--data_version
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 44100s
+            maxRetryCount: 2
+            policy: POLICY_ALWAYS
           taskInfo:
             name: ingest
         validate:
@@ -174,16 +204,20 @@ components:
                   producerTask: ingest
             parameters:
               recipe:
-                componentInputParameter: pipelinechannel--recipes-loop-item
+                componentInputParameter: pipelinechannel--recipe
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 4200s
+            maxRetryCount: 1
+            policy: POLICY_ALWAYS
           taskInfo:
             name: validate
     inputDefinitions:
       parameters:
         pipelinechannel--data_version:
           parameterType: STRING
-        pipelinechannel--recipes:
-          parameterType: LIST
-        pipelinechannel--recipes-loop-item:
+        pipelinechannel--recipe:
           parameterType: STRING
   comp-ingest:
     executorLabel: exec-ingest
@@ -239,6 +273,12 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+  comp-report:
+    executorLabel: exec-report
+    inputDefinitions:
+      parameters:
+        recipe:
+          parameterType: STRING
   comp-train:
     executorLabel: exec-train
     inputDefinitions:
@@ -309,6 +349,13 @@ deploymentSpec:
           \n    run_task(\"evaluate\", recipe, evaluation, checked=checked, pixels=pixels,\
           \ model=model)\n\n"
         image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 17.179869184
+          memoryRequest: 4.294967296
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 16Gi
+          resourceMemoryRequest: 4Gi
     exec-ingest:
       container:
         args:
@@ -335,6 +382,13 @@ deploymentSpec:
           \"\n    from cxrflow.pipeline.tasks import run_task\n\n    run_task(\"ingest\"\
           , recipe, manifest, data_version=data_version)\n\n"
         image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 17.179869184
+          memoryRequest: 4.294967296
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 16Gi
+          resourceMemoryRequest: 4Gi
     exec-preprocess:
       container:
         args:
@@ -360,6 +414,13 @@ deploymentSpec:
           \ cxrflow.pipeline.tasks import run_task\n\n    run_task(\"preprocess\"\
           , recipe, pixels, checked=checked)\n\n"
         image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 17.179869184
+          memoryRequest: 4.294967296
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 16Gi
+          resourceMemoryRequest: 4Gi
     exec-register:
       container:
         args:
@@ -386,6 +447,45 @@ deploymentSpec:
           \ import run_task\n\n    run_task(\"register\", recipe, result, model=model,\
           \ evaluation=evaluation)\n\n"
         image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 4.294967296
+          memoryRequest: 1.073741824
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 1Gi
+    exec-report:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - report
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef report(recipe: str) -> None:\n    \"\"\"End the MLflow runs that\
+          \ were left open, and tell the webhook how the run ended.\"\"\"\n    from\
+          \ cxrflow.pipeline.tasks import run_exit_task\n\n    run_exit_task(recipe)\n\
+          \n"
+        image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 2.147483648
+          memoryRequest: 1.073741824
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 2Gi
+          resourceMemoryRequest: 1Gi
     exec-train:
       container:
         args:
@@ -418,6 +518,12 @@ deploymentSpec:
             resourceCount: '1'
             resourceType: nvidia.com/gpu
             type: nvidia.com/gpu
+          cpuRequest: 6.0
+          memoryLimit: 25.769803776
+          memoryRequest: 25.769803776
+          resourceCpuRequest: '6'
+          resourceMemoryLimit: 24Gi
+          resourceMemoryRequest: 24Gi
     exec-validate:
       container:
         args:
@@ -445,35 +551,61 @@ deploymentSpec:
           \  return Checked.read(run_task(\"validate\", recipe, checked, manifest=manifest)).done_as\
           \ is None\n\n"
         image: cxrflow-steps:0.1.0
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 8.589934592
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 2Gi
 pipelineInfo:
-  description: From chest X-rays to a registered, judged model version, for each recipe.
+  description: From chest X-rays to a registered, judged model version.
   name: cxrflow
 root:
   dag:
     tasks:
-      for-loop-1:
+      exit-handler-1:
         componentRef:
-          name: comp-for-loop-1
+          name: comp-exit-handler-1
         inputs:
           parameters:
             pipelinechannel--data_version:
               componentInputParameter: data_version
-            pipelinechannel--recipes:
-              componentInputParameter: recipes
-        parameterIterator:
-          itemInput: pipelinechannel--recipes-loop-item
-          items:
-            inputParameter: pipelinechannel--recipes
+            pipelinechannel--recipe:
+              componentInputParameter: recipe
         taskInfo:
-          name: each-recipe
+          name: steps
+      report:
+        cachingOptions: {}
+        componentRef:
+          name: comp-report
+        dependentTasks:
+        - exit-handler-1
+        inputs:
+          parameters:
+            recipe:
+              componentInputParameter: recipe
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: report
+        triggerPolicy:
+          strategy: ALL_UPSTREAM_TASKS_COMPLETED
   inputDefinitions:
     parameters:
       data_version:
         defaultValue: ''
+        description: A version in the data remote. The default is the one that was
+          published last.
         isOptional: true
         parameterType: STRING
-      recipes:
-        parameterType: LIST
+      recipe:
+        description: JSON, as from `cxrflow recipes NAME --json`.
+        parameterType: STRING
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
 ---
@@ -481,11 +613,444 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
+        exec-evaluate:
+          activeDeadlineSeconds: '14400'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-ingest:
+          activeDeadlineSeconds: '14400'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-preprocess:
+          activeDeadlineSeconds: '14400'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-register:
+          activeDeadlineSeconds: '1800'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-report:
+          activeDeadlineSeconds: '600'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
         exec-train:
+          activeDeadlineSeconds: '43200'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
           nodeSelector:
             labels:
               cxrflow/pool: gpu
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
           tolerations:
           - effect: NoSchedule
             key: nvidia.com/gpu
             operator: Exists
+        exec-validate:
+          activeDeadlineSeconds: '1800'
+          configMapAsEnv:
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: CXRFLOW_DATA_REMOTE
+              envVar: CXRFLOW_DATA_REMOTE
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: false
+          - configMapName: cxrflow-pipeline
+            configMapNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: CXRFLOW_PIPELINE_RUN
+          podMetadata:
+            annotations:
+              cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'
+            labels:
+              cxrflow/role: step
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: CXRFLOW_HASH_KEY
+              secretKey: CXRFLOW_HASH_KEY
+            optional: false
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: CXRFLOW_WEBHOOK
+              secretKey: CXRFLOW_WEBHOOK
+            optional: true
+            secretName: cxrflow-pipeline
+            secretNameParameter:
+              runtimeValue:
+                constant: cxrflow-pipeline
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'

@@ -5,6 +5,7 @@ Steps run in processes of their own, whose output is the libraries' log. This is
 
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ def emit(kind: str, **fields: object) -> None:
 
 def note(text: str) -> None:
     emit("note", text=text)
+    if not os.environ.get(EVENTS_VARIABLE):  # In a pod, the log is all there is.
+        print(f"note: {text}", file=sys.stderr)
 
 
 @contextmanager

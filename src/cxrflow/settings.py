@@ -16,15 +16,26 @@ class Settings(BaseSettings):
     tracking_uri: str | None = Field(None, validation_alias="MLFLOW_TRACKING_URI")
     data_remote: str | None = None
     hash_key: SecretStr | None = None
+    webhook: SecretStr | None = None
+    stateless: bool = False
+    pipeline_run: str | None = None
 
     image: str = f"cxrflow-steps:{__version__}"
     train_image: str = f"cxrflow-train:{__version__}"
     gpu_pool: str = "gpu"
+    kfp_host: str | None = None
+    kfp_namespace: str | None = None
+    kfp_token: SecretStr | None = None
+    kfp_service_account: str = "cxrflow-pipeline"
 
     model: str | None = None
     workers: int = Field(1, ge=1)
     api_keys: SecretStr | None = None
     gateway_authenticates: bool = False
+
+    @property
+    def has_gpus(self) -> bool:
+        return self.gpu_pool != "none"
 
 
 def load_settings() -> Settings:

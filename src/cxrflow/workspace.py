@@ -47,6 +47,10 @@ class Workspace:
         return self.state / "cache"
 
     @property
+    def splits(self) -> Path:
+        return self.state / "splits.parquet"
+
+    @property
     def tracking_uri(self) -> str:
         return self.settings.tracking_uri or f"sqlite:///{self.state / 'mlflow.db'}"
 

@@ -136,6 +136,20 @@ def push() -> None:
 
 
 @app.command()
+def publish(as_json: Json = False) -> None:
+    """Send the present version to the remote, and make it the one that runs on a cluster pick up."""
+    with terminal_for("data-publish") as terminal:
+        from cxrflow.data import publishing
+
+        with terminal.workspace.exclusive():
+            version = publishing.publish(terminal.workspace)
+        if as_json:
+            terminal.json({"version": version})
+        else:
+            terminal.say(f"Published version {version}. The next run on the cluster trains on it.")
+
+
+@app.command()
 def pull() -> None:
     """Fetch the version that data.dvc names, and verify it by hash."""
     with terminal_for("data-pull") as terminal:

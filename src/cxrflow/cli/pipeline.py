@@ -76,14 +76,23 @@ def run_recipes(terminal: "Terminal", recipes: Sequence["Recipe"]) -> list[dict[
     """A result for each recipe. That of a recipe which could not be run has an `error`."""
     from cxrflow.data.adding import version_for
     from cxrflow.pipeline.local import run_locally
+    from cxrflow.pipeline.webhook import Outcome, announce
 
     workspace = terminal.workspace
     try:
         with workspace.exclusive(), terminal.watching():
-            run_locally(workspace, recipes, version_for(workspace, recipes) or "")
+            data_version = version_for(workspace, recipes)
+            run_locally(workspace, recipes, data_version or "")
     finally:
         _close_open_runs(terminal)
-    return [_result(terminal, recipe) for recipe in recipes]
+    results = [_result(terminal, recipe) for recipe in recipes]
+    for recipe, result in zip(recipes, results, strict=True):
+        step = result.get("error", "").partition(":")[0]
+        try:
+            announce(workspace.settings, Outcome.of(recipe, result, step, data_version, None))
+        except CxrflowError as error:  # The results are in front of the user, so nothing is lost.
+            terminal.tell((f"note: {error}", "yellow"))
+    return results
 
 
 def _close_open_runs(terminal: "Terminal") -> None:

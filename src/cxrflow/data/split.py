@@ -7,6 +7,7 @@ lowest position wins: an image that was ever trained on never becomes a test ima
 """
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from filelock import FileLock
 
 from cxrflow.data.duplicates import components
 from cxrflow.data.manifest import SPLITS
+from cxrflow.errors import CxrflowError
 from cxrflow.files import require_format, whole_file
 from cxrflow.recipes.schema import Split
 
@@ -60,6 +62,20 @@ def assign(rows: pd.DataFrame, fractions: Split, ledger: Path) -> pd.DataFrame:
     )
 
 
+def merge(ledger: Path, others: Sequence[Path], news: Path) -> bool:
+    """Take other records into `ledger`. Returns whether it has anything that they lack, which is written to `news`."""
+    with FileLock(ledger.with_suffix(".lock")):
+        ours, records = _read(ledger), [_read(path) for path in others]
+        theirs = pd.concat([ours[:0], *records]).groupby(level=0).min()
+        merged = pd.concat([ours, theirs]).groupby(level=0).min()
+        if not merged.empty:
+            _write(ledger, merged)
+    lacking = merged[merged.ne(theirs.reindex(merged.index))]
+    if not lacking.empty:
+        _write(news, lacking)
+    return not lacking.empty
+
+
 def _cut(positions: pd.Series, fractions: Split) -> pd.Series:
     edges = [0, 1 - fractions.test - fractions.validation, 1 - fractions.test, 1]
     return pd.cut(positions, edges, right=False, labels=SPLITS).astype("str")
@@ -68,7 +84,10 @@ def _cut(positions: pd.Series, fractions: Split) -> pd.Series:
 def _read(ledger: Path) -> pd.Series:
     if not ledger.exists():
         return pd.Series([], pd.Index([], dtype="str"), dtype=float)
-    table = pq.read_table(ledger)
+    try:
+        table = pq.read_table(ledger, page_checksum_verification=True)
+    except (pa.ArrowException, OSError) as error:
+        raise CxrflowError(f"{ledger.name}, a record of splits, is damaged: restore it from a backup") from error
     require_format("the record of splits", int(table.schema.metadata[b"format"]), FORMAT)
     return table.to_pandas().set_index("anchor")["position"]
 
@@ -76,4 +95,4 @@ def _read(ledger: Path) -> pd.Series:
 def _write(ledger: Path, positions: pd.Series) -> None:
     columns = {"anchor": list(positions.index), "position": positions.to_numpy()}
     with whole_file(ledger) as scratch:
-        pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), scratch)
+        pq.write_table(pa.table(columns, metadata={"format": str(FORMAT)}), scratch, write_page_checksum=True)

@@ -100,7 +100,7 @@ def ensure(workspace: Workspace, version: str) -> None:
 
 def restore(workspace: Workspace, wanted: str) -> str:
     """Make `data/` that version, from the cache or the remote. What was there is versioned first."""
-    version = _resolve(workspace, wanted)
+    version = resolve(workspace, wanted)
     with _keeping_pointer_on_error(workspace):
         if workspace.data.exists() and snapshot(workspace, "before a restore") == version:
             return version
@@ -143,7 +143,7 @@ def _complete(repository: Any, version: str) -> bool:
     return sum(not sound(entry["md5"]) for entry in entries) == 0
 
 
-def _resolve(workspace: Workspace, wanted: str) -> str:
+def resolve(workspace: Workspace, wanted: str) -> str:
     for spelling in wanted.lower(), f"{wanted.lower()}.dir":
         if _VERSION.fullmatch(spelling):
             return spelling

@@ -1,1 +1,1 @@
-"""The Kubeflow pipeline, and the two ways to run its steps on one machine."""
+"""The Kubeflow pipeline, and the ways to run it: on one machine, as DVC stages, and on a cluster."""

@@ -1,4 +1,4 @@
-"""The six steps as KFP components. KFP copies each body into the YAML, so a body only calls the package."""
+"""The steps and the exit task as components. KFP copies each body into the YAML, so it only calls the package."""
 
 from collections.abc import Callable
 from typing import Any
@@ -54,12 +54,19 @@ def register(recipe: str, model: Input[Model], evaluation: Input[Artifact], resu
     run_task("register", recipe, result, model=model, evaluation=evaluation)
 
 
+def report(recipe: str) -> None:
+    """End the MLflow runs that were left open, and tell the webhook how the run ended."""
+    from cxrflow.pipeline.tasks import run_exit_task
+
+    run_exit_task(recipe)
+
+
 def build_components(settings: Settings) -> dict[str, Any]:
-    bodies: list[Callable[..., object]] = [ingest, validate, preprocess, train, evaluate, register]
+    bodies: list[Callable[..., object]] = [ingest, validate, preprocess, train, evaluate, register, report]
     return {
         body.__name__: dsl.component(
             body,
-            base_image=settings.train_image if body is train else settings.image,
+            base_image=settings.train_image if body is train and settings.has_gpus else settings.image,
             install_kfp_package=False,
             artifact_previews=False,  # They would copy table rows, patient ids included, into a side file.
         )

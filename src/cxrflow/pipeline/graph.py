@@ -1,50 +1,60 @@
-"""The one pipeline. `cxrflow run` executes it and `cxrflow compile` compiles it."""
+"""The one pipeline. `cxrflow run` executes it; `compile`, `submit` and `schedule` compile it.
 
+A run takes one recipe. In a loop over several, KFP's back end would let one failure stop the rest.
+"""
+
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from kfp import compiler, dsl, kubernetes
+from kfp import compiler, dsl
 
 from cxrflow.pipeline.components import build_components
+from cxrflow.pipeline.placement import place
 from cxrflow.settings import Settings
+from cxrflow.steps.running import STEPS
 
 
-def build_pipeline(settings: Settings, at_once: int = 0) -> Any:
-    """`at_once` limits how many recipes run side by side. 0 is no limit."""
-    step = build_components(settings)
+def build_pipeline(settings: Settings, on_cluster: bool = True) -> Any:
+    """On one machine nothing is retried, and the command itself does the exit task's work."""
+    components = build_components(settings)
 
-    def cxrflow(recipes: list[str], data_version: str = "") -> None:
-        """From chest X-rays to a registered, judged model version, for each recipe."""
-        with dsl.ParallelFor(recipes, parallelism=at_once, name="each-recipe") as recipe:
+    def cxrflow(recipe: str, data_version: str = "") -> None:
+        """From chest X-rays to a registered, judged model version.
 
-            def task(name: str, **inputs: Any) -> Any:
-                # KFP's cache key covers neither the package's code nor the registry's state.
-                return step[name](recipe=recipe, **inputs).set_caching_options(False)
+        Args:
+            recipe: JSON, as from `cxrflow recipes NAME --json`.
+            data_version: A version in the data remote. The default is the one that was published last.
+        """
 
+        def task(name: str, **inputs: Any) -> Any:
+            # KFP's cache key covers neither the package's code nor the registry's state.
+            created = components[name](recipe=recipe, **inputs).set_caching_options(False)
+            if on_cluster:
+                place(created, name, settings)
+            return created
+
+        with dsl.ExitHandler(task("report"), name="steps") if on_cluster else nullcontext():
             validate = task("validate", manifest=task("ingest", data_version=data_version).output)
             checked = validate.outputs["checked"]
             with dsl.If(validate.outputs["Output"] == True, name="something-changed"):  # noqa: E712
                 pixels = task("preprocess", checked=checked).output
-                train = task("train", checked=checked, pixels=pixels)
-                _place_on_gpu_pool(train, settings)
-                evaluation = task("evaluate", checked=checked, pixels=pixels, model=train.output).output
-                task("register", model=train.output, evaluation=evaluation)
+                model = task("train", checked=checked, pixels=pixels).output
+                evaluation = task("evaluate", checked=checked, pixels=pixels, model=model).output
+                task("register", model=model, evaluation=evaluation)
 
     return dsl.pipeline(cxrflow)
 
 
-def _place_on_gpu_pool(task: Any, settings: Settings) -> None:
-    task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(1)
-    kubernetes.add_node_selector(task, "cxrflow/pool", settings.gpu_pool)
-    kubernetes.add_toleration(task, key="nvidia.com/gpu", operator="Exists", effect="NoSchedule")
+def compile_to(definition: Any, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    compiler.Compiler().compile(definition, str(path))
+    return path
 
 
 def compile_all(settings: Settings, root: Path) -> list[Path]:
-    targets = {root / "pipelines" / "cxrflow.yaml": build_pipeline(settings)} | {
-        root / "components" / name / "component.yaml": component
-        for name, component in build_components(settings).items()
-    }
-    for path, definition in targets.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        compiler.Compiler().compile(definition, str(path))
-    return list(targets)
+    components = build_components(settings)
+    return [
+        compile_to(build_pipeline(settings), root / "pipelines" / "cxrflow.yaml"),
+        *(compile_to(components[step], root / "components" / step / "component.yaml") for step in STEPS),
+    ]

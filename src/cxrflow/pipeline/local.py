@@ -3,9 +3,7 @@
 import os
 import shlex
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Sequence
 from unittest import mock
 
@@ -22,29 +20,25 @@ def run_locally(workspace: Workspace, recipes: Sequence[Recipe], data_version: s
     shutil.rmtree(root, ignore_errors=True)
     (root / "tmp").mkdir(parents=True)
     local.init(local.SubprocessRunner(use_venv=False), str(root), str(root / "shared"), raise_on_error=False)
-    environment = {"CXRFLOW_HOME": str(workspace.root), "TMPDIR": str(root / "tmp"), "PYTHONSAFEPATH": "1"}
-    interrupted = threading.Event()
-
-    def interrupt(*_: object) -> None:
-        interrupted.set()
-        raise KeyboardInterrupt
+    environment = {
+        "CXRFLOW_HOME": str(workspace.root),
+        "CXRFLOW_STATELESS": "false",  # The steps' image says otherwise.
+        "TMPDIR": str(root / "tmp"),
+        "PYTHONSAFEPATH": "1",
+    }
 
     def launch(command: list[str], _: str) -> list[str]:
         """KFP's own version does not quote the interpreter, and also rewrites `python3` in paths and recipes."""
-        if interrupted.is_set():  # KFP would go on to the next recipe.
-            raise RuntimeError("interrupted")
         shell, flags, script, *arguments = command
         return [shell, flags, script.replace("python3", shlex.quote(sys.executable)), *arguments]
 
-    previous = signal.signal(signal.SIGINT, interrupt)
     try:
         with (
             mock.patch.dict(os.environ, environment),
             mock.patch("kfp.local.subprocess_task_handler.replace_python_executable", launch),
         ):
-            # One recipe at a time: each already uses every core.
-            pipeline = build_pipeline(workspace.settings, at_once=1)
-            pipeline(recipes=[recipe.model_dump_json() for recipe in recipes], data_version=data_version)
+            pipeline = build_pipeline(workspace.settings, on_cluster=False)
+            for recipe in recipes:  # One at a time: each already uses every core.
+                pipeline(recipe=recipe.model_dump_json(), data_version=data_version)
     finally:
-        signal.signal(signal.SIGINT, previous)
         shutil.rmtree(root, ignore_errors=True)

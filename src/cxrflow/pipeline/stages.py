@@ -6,8 +6,7 @@ from pathlib import Path
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, whole_folder, write_json
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.steps import results
-from cxrflow.steps.running import STEPS, run_step
+from cxrflow.steps.running import RESULT, STEPS, run_step
 from cxrflow.workspace import Workspace
 
 OUTPUTS = Path("outputs")
@@ -15,17 +14,17 @@ OUTPUTS = Path("outputs")
 
 def run_stage(step: str, recipe: str) -> str:
     # Validate leaves a result when an equal run has registered a version. DVC has no way to skip stages.
-    done = OUTPUTS / "validate" / results.FILE
+    done = OUTPUTS / "validate" / RESULT
     if step not in ("ingest", "validate") and done.exists():
         with whole_folder(OUTPUTS / step) as scratch:
-            write_json(scratch / results.FILE, read_json(done))
+            write_json(scratch / RESULT, read_json(done))
         summary = "nothing has changed"
     else:
         inputs = {argument: OUTPUTS / earlier for argument, earlier in STEPS[step].items()}
         with Workspace.open().exclusive():
             summary = run_step(step, load_recipe(recipe), OUTPUTS / step, **inputs)
     if step == "register":
-        write_json(OUTPUTS / "metrics.json", read_json(OUTPUTS / step / results.FILE)["metrics"])
+        write_json(OUTPUTS / "metrics.json", read_json(OUTPUTS / step / RESULT)["metrics"])
     return summary
 
 

@@ -1,19 +1,41 @@
 """What the body of each KFP component calls."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.schema import Recipe
 from cxrflow.steps.running import run_step
+from cxrflow.workspace import Workspace
 
 
 def run_task(step: str, recipe_json: str, output: Any, **inputs: Any) -> Path:
     """`output`, and each input that is not a string, is a KFP artifact."""
     recipe, out = Recipe.model_validate_json(recipe_json), Path(output.path)
     arguments = {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
+    with _as_one_line():
+        workspace = Workspace.open()
+        if workspace.settings.stateless:
+            from cxrflow.pipeline.pods import run_in_pod
+
+            print(run_in_pod(workspace, step, recipe, out, **arguments))
+        else:
+            print(run_step(step, recipe, out, **arguments))
+    return out
+
+
+def run_exit_task(recipe_json: str) -> None:
+    from cxrflow.pipeline.pods import end_run
+
+    with _as_one_line():
+        print(end_run(Workspace.open(), Recipe.model_validate_json(recipe_json)))
+
+
+@contextmanager
+def _as_one_line() -> Iterator[None]:
     try:
-        print(run_step(step, recipe, out, **arguments))
+        yield
     except CxrflowError as error:
         raise SystemExit(f"error: {error}") from None
-    return out

@@ -15,6 +15,9 @@ from cxrflow.errors import CxrflowError
 from cxrflow.registry.connection import connect, experiment_id
 from cxrflow.workspace import Workspace
 
+PIPELINE_RUN = "pipeline_run"  # A tag: the run on Kubeflow that this one is part of.
+_LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on Kubeflow add up to.
+
 
 @dataclass(frozen=True)
 class Run:
@@ -23,8 +26,9 @@ class Run:
 
     @classmethod
     def start(cls, workspace: Workspace, name: str, tags: Mapping[str, str]) -> "Run":
+        owner = {PIPELINE_RUN: run} if (run := workspace.settings.pipeline_run) else {}
         with connect(workspace) as client:
-            created = client.create_run(experiment_id(client, workspace), tags=dict(tags), run_name=name)
+            created = client.create_run(experiment_id(client, workspace), tags={**tags, **owner}, run_name=name)
         progress.emit("run", id=created.info.run_id)
         return cls(workspace, created.info.run_id)
 
@@ -63,6 +67,16 @@ class Run:
         except BaseException:
             self.abandon()
             raise
+
+
+def abandon_open_runs(workspace: Workspace) -> None:
+    """Those of this pipeline run, and the old ones of any: a run that is terminated gets no exit task."""
+    with connect(workspace) as client:
+        running = f"attributes.status = 'RUNNING' AND tags.{PIPELINE_RUN} != ''"
+        for run in client.search_runs([experiment_id(client, workspace)], running):
+            age = time.time() - run.info.start_time / 1000
+            if run.data.tags[PIPELINE_RUN] == workspace.settings.pipeline_run or age > _LONGEST_SECONDS:
+                client.set_terminated(run.info.run_id, "FAILED")
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,9 +7,8 @@ from cxrflow import progress
 from cxrflow.files import write_json
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.versions import Version
+from cxrflow.steps.running import RESULT
 from cxrflow.workspace import Workspace
-
-FILE = "result.json"
 
 
 def reports_folder(workspace: Workspace, version: Version) -> Path:
@@ -29,7 +28,9 @@ def report_result(workspace: Workspace, recipe: Recipe, version: Version, out: P
         "comparison": version.tags["comparison"],
         "comparison_reason": version.tags["comparison_reason"],
         "metrics": json.loads(version.tags["metrics"]),
-        "report": str(card) if card.exists() else f"runs:/{version.run_id}/card.html",
+        "report": str(card)
+        if card.exists() and not workspace.settings.stateless
+        else f"runs:/{version.run_id}/card.html",
     }
-    write_json(out / FILE, result)
+    write_json(out / RESULT, result)
     progress.emit("result", result=result)

@@ -10,6 +10,7 @@ from cxrflow.files import whole_folder
 from cxrflow.recipes.schema import Recipe
 from cxrflow.workspace import Workspace
 
+RESULT = "result.json"  # In the output of the step at which a run ends well.
 # Each step, and the steps whose outputs it takes, by the name of the argument.
 STEPS: dict[str, dict[str, str]] = {
     "ingest": {},
