@@ -9,6 +9,7 @@ RUN --mount=type=cache,target=/root/.cache \
     && pip install --quiet --constraint /opt/source/requirements.lock uv \
     && uv pip install --quiet --compile-bytecode \
         --constraint /opt/source/requirements.lock --requirement /opt/source/pyproject.toml \
+    && rm -r /opt/venv/lib/python3.*/site-packages/tensorflow/include \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /workspace cxrflow \
     && install --directory --mode 1777 /workspace
 
