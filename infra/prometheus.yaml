@@ -3,7 +3,5 @@ rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: cxrflow
     authorization: {credentials_file: /etc/prometheus/cxrflow-api-key} # One of CXRFLOW_API_KEYS.
-    kubernetes_sd_configs: # Each pod, because each counts for itself.
-      - role: pod
-        namespaces: {names: [cxrflow]}
-        selectors: [{role: pod, label: app.kubernetes.io/name=endpoint}]
+    dns_sd_configs:
+      - {names: [endpoint-pods.cxrflow.svc.cluster.local], type: A, port: 3000}

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from cxrflow.workspace import Workspace
 from tests.support.commands import ROOT, cxrflow, need
-from tests.support.servers import mlflow_server
+from tests.support.servers import mlflow_server, s3_server
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -18,7 +18,7 @@ SHARED_DATA = Path(os.environ.get("CXRFLOW_TEST_DATA", ROOT.parent / "shared" / 
 # Whatever the developer's shell points at, no test may touch it.
 for name in [name for name in os.environ if name.startswith(("CXRFLOW_", "AWS_", "KAGGLE_"))]:
     del os.environ[name]
-for name in "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI":
+for name in "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "KUBECONFIG":
     os.environ.pop(name, None)
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
 
@@ -97,6 +97,19 @@ def remote(mlflow):
     """A workspace that uses the MLflow server."""
     local = Workspace.open(mlflow.folder / "client")
     return replace(local, settings=local.settings.model_copy(update={"tracking_uri": mlflow.url}))
+
+
+@pytest.fixture(scope="session")
+def object_store(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as client:
+        yield client
+
+
+@pytest.fixture
+def s3(object_store, monkeypatch):
+    """A client of the S3 server, which the test and its children use too."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", object_store.meta.endpoint_url)
+    return object_store
 
 
 @pytest.fixture

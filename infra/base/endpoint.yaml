@@ -10,6 +10,16 @@ spec:
   selector: {app.kubernetes.io/name: endpoint}
   ports: [{name: http, port: 3000}]
 ---
+# For Prometheus: each pod counts for itself, and one that is not ready says why.
+apiVersion: v1
+kind: Service
+metadata: {name: endpoint-pods}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: endpoint}
+  ports: [{name: http, port: 3000}]
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: endpoint}

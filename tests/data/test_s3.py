@@ -1,47 +1,18 @@
 import os
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
-import boto3
 import httpx
 import pytest
-from botocore.exceptions import BotoCoreError, ClientError
 
 from cxrflow.data.adding import add_source, current_files
 from cxrflow.errors import CxrflowError
-from tests.support.commands import cxrflow, cxrflow_json, free_port, need, until
+from tests.support.commands import cxrflow, cxrflow_json
 from tests.support.images import class_folders, write, xray
-from tests.support.servers import Server
+from tests.support.servers import in_thread
 
 pytestmark = pytest.mark.servers
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    need(shutil.which("weed"), "SeaweedFS (weed) is not on PATH")
-    folder = tmp_path_factory.mktemp("s3")
-    identity = '{"name": "t", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}'
-    (folder / "s3.json").write_text(f'{{"identities": [{identity}]}}')
-    command = ["weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-    command += ["-s3", "-s3.port={port}", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
-    command += [f"-{name}.port{kind}={free_port()}" for name in ("master", "volume", "filer") for kind in ("", ".grpc")]
-    command += [f"-s3.port.grpc={free_port()}", "-volume.max=50"]
-    with Server(command, folder, "/") as server, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", server.url)
-        client = boto3.client("s3")
-
-        def writable():
-            try:
-                if not client.list_buckets()["Buckets"]:
-                    client.create_bucket(Bucket="xrays")
-                return client.put_object(Bucket="xrays", Key="ready", Body=b"x" * 2000)
-            except (BotoCoreError, ClientError):
-                return False
-
-        until(writable, 120)
-        yield client
 
 
 def test_push_pull_and_restore_are_verified_by_hash(s3, tmp_path):
@@ -100,10 +71,8 @@ def test_a_request_that_fails_is_tried_again(s3, workspace, monkeypatch):
 
         do_HEAD = do_GET  # noqa: N815
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), FailsEachOnce) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
+    with in_thread(FailsEachOnce) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy)
         add_source(workspace, "s3://xrays/flaky")
-        proxy.shutdown()
     assert len(seen) >= 2
     assert (workspace.data / "flaky/a/1.png").read_bytes() == xray(1)

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import shutil
@@ -11,9 +12,11 @@ import yaml
 
 from cxrflow.registry.connection import connect
 from cxrflow.registry.versions import all_versions
+from tests.support import commands
 from tests.support.commands import BIN, ROOT, committed, cxrflow, until
 from tests.support.images import class_folders, recipe, write
 from tests.support.models import QUICK
+from tests.support.servers import webhook
 
 
 def recipe_file(path, **fields):
@@ -26,7 +29,8 @@ def test_bad_data_stops_one_recipe_and_a_killed_step_another(tracked, tmp_path):
     bad = recipe_file(tmp_path / "bad.yaml", classes=["opacity", "mass"])
     slow = recipe_file(tmp_path / "slow.yaml", checks={"min_per_class": 1}, train={"epochs": 100_000})
     command = [sys.executable, "-m", "cxrflow", "run", bad, slow, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with webhook() as (url, told), subprocess.Popen(command, env=os.environ | {"CXRFLOW_WEBHOOK": url}, **pipes) as run:
         try:
             until(lambda: list(tracked.cache.glob("checkpoints/*/epoch-*")) or run.poll(), 300)
             assert "another cxrflow command" in cxrflow(tracked.root, "run", slow, status=1).stderr
@@ -40,6 +44,7 @@ def test_bad_data_stops_one_recipe_and_a_killed_step_another(tracked, tmp_path):
     assert second["error"].startswith("train: the step was killed")
     assert stderr.splitlines()[-1].startswith("error: bad: validate: class mass has no images")
     assert "Traceback" not in stderr
+    assert [body["text"] for body in told] == ["cxrflow bad: failed at validate", "cxrflow slow: failed at train"]
     assert all_versions(tracked) == []
     with connect(tracked) as client:
         assert [(run.info.run_name, run.info.status) for run in client.search_runs(["1"])] == [("slow", "FAILED")]
@@ -58,11 +63,7 @@ def test_dvc_repro_in_a_fresh_clone(tmp_path):
         "DVC_SITE_CACHE_DIR": str(tmp_path / ".cxrflow/site"),
     }
 
-    def shell(*command):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
+    shell = functools.partial(commands.shell, cwd=tmp_path, env=environment, timeout=900)
     shell("git", "init")
     shell("cxrflow", "demo", "--data-only")
     assert (tmp_path / "data.dvc").read_text() == committed("data.dvc")

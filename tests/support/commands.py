@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +16,17 @@ BIN = Path(sys.executable).parent
 def need(condition, reason):
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_programs(*names):
+    for name in names:
+        need(shutil.which(name), f"{name} is not on PATH: docs/development.md says where to get it")
+
+
+def shell(*command, timeout=300, **options):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=timeout, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def committed(name):

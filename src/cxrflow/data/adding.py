@@ -140,12 +140,14 @@ def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin:
         (staged / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(target / prefix / file, staged / file)
     after = _read(staged, {**before, **files}, origin)
-    if before and (lost := _named(_read(target / prefix, before, target.name)) - _named(after)):
+    changed = [file for file, key in files.items() if before.get(file) != key]
+    # Only a new or changed table can take a row away. Without one, the old tables need not be read again.
+    new_table = any(file.lower().endswith(_TABLES) for file in changed)
+    if before and new_table and (lost := _named(_read(target / prefix, before, target.name)) - _named(after)):
         raise CxrflowError(
             f"{origin} would leave {len(lost):,} labelled images without a row: give its table another name to "
             "keep both, or use --replace"
         )
-    changed = [file for file, key in files.items() if before.get(file) != key]
     # Tables go last: after a kill, the same command still finds that these files continue the part.
     for file in sorted(changed, key=lambda file: file.lower().endswith(_TABLES)):
         (target / prefix / file).parent.mkdir(parents=True, exist_ok=True)

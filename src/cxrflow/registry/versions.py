@@ -107,9 +107,18 @@ def find(workspace: Workspace, reference: Reference) -> Version | None:
                 return Version.of(client.get_model_version_by_alias(reference.name, reference.alias))
             return Version.of(client.get_model_version(reference.name, str(reference.number)))
         except MlflowException as error:
-            if is_absent(error):
+            # With authentication on, MLflow forbids asking for a version of a model that does not exist.
+            if is_absent(error) or (error.error_code == "PERMISSION_DENIED" and not _exists(client, reference.name)):
                 return None
             raise
+
+
+def _exists(client: Any, name: str) -> bool:
+    try:
+        client.get_registered_model(name)
+    except MlflowException as error:
+        return not is_absent(error)
+    return True
 
 
 def require(workspace: Workspace, reference: Reference) -> Version:
