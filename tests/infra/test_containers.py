@@ -87,7 +87,8 @@ def champion(platform):
     assert (first.succeeded, first.tasks) == (True, [*STEPS, "report"]), first.log
     expected = {"outcome": "registered", "version": 1, "gate": "passed", "data_version": data_version, "run": "week-1"}
     assert platform.told[-1].items() >= expected.items()
-    cxrflow(platform.folder, "promote", "demo", "1", MLFLOW_TRACKING_URI=platform.admin.tracking_uri)
+    # With the pipeline's account, as a recipe that promotes by itself does.
+    cxrflow(platform.folder, "promote", "demo", "1", **platform.settings, **platform.secrets["pipeline"])
     return require(platform.admin, Reference("demo"))
 
 
@@ -148,7 +149,7 @@ def test_a_scheduled_cycle(platform, champion, object_store):
     second = require(platform.admin, Reference("demo", None, 2))
     assert (second.tags["data_version"], second.tags["compared_with"]) == (data_version, "1")
     assert data_version != champion.tags["data_version"]
-    assert "paired" in second.tags["comparison_reason"]
+    assert "against the champion's" in second.tags["comparison_reason"]
     assert (platform.told[-1]["version"], platform.told[-1]["comparison"]) == (2, second.tags["comparison"])
     assert require(platform.admin, Reference("demo")).number == 1
 

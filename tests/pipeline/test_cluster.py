@@ -62,6 +62,14 @@ def test_submit_starts_a_run_for_each_recipe_and_one_failure_stops_no_other(api,
     assert (len(api.held["runs"]), len(api.held["experiments"])) == (2, 1)
 
 
+def test_a_recipes_text_is_not_taken_for_a_template(api, cluster):
+    written = recipe(description=r'{{workflow.uid}} [[Index]] "$(CXRFLOW_HASH_KEY)" \{{$}}')
+    cluster.submit(written, "")
+    sent = api.held["runs"][0]["runtime_config"]["parameters"]["recipe"]
+    assert not [mark for mark in ("{{", "[[Index", "$") if mark in sent]
+    assert type(written).model_validate_json(sent) == written
+
+
 def test_runs_of_a_recipe_do_not_overlap(api, cluster):
     for _ in range(5):  # So that the run in progress is on the last page.
         api.add("runs", experiment_id=cluster.experiment, display_name="cxrflow-test", state="SUCCEEDED")

@@ -12,6 +12,7 @@ from kfp import components, local
 from kfp.local.status import Status
 
 from cxrflow import __version__
+from cxrflow.pipeline.graph import arguments
 from tests.support.commands import ROOT, need_programs, shell
 from tests.support.deployment import PIPELINE, compiled, pod_environment
 from tests.support.servers import Server
@@ -42,10 +43,10 @@ def _container(environment, *options):
         subprocess.run(["podman", "rm", "--force", "--time=0", name], capture_output=True, timeout=120)
 
 
-def run_container(name, environment, *arguments, options=()):
+def run_container(name, environment, *parts, options=()):
     with _container(environment, *options) as command:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run([*command, name, *arguments], timeout=900, **pipes)
+        return subprocess.run([*command, name, *parts], timeout=900, **pipes)
 
 
 @contextmanager
@@ -92,7 +93,7 @@ class PipelineRun:
             redirect_stdout(StringIO()),
         ):
             try:
-                components.load_component_from_file(PIPELINE)(recipe=recipe.model_dump_json())
+                components.load_component_from_file(PIPELINE)(**arguments(recipe, ""))
                 self.succeeded = True
             except RuntimeError as error:
                 assert re.search("finished with status .*FAILURE", str(error))  # noqa: PT017

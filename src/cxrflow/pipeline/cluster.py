@@ -11,7 +11,7 @@ from typing import Any
 
 from cxrflow.errors import CxrflowError
 from cxrflow.pipeline.connection import connect, every
-from cxrflow.pipeline.graph import build_pipeline, compile_to
+from cxrflow.pipeline.graph import arguments, build_pipeline, compile_to
 from cxrflow.recipes.schema import Recipe
 from cxrflow.settings import Settings
 
@@ -68,7 +68,7 @@ class Cluster:
             "experiment_id": self.experiment,
             "job_name": _PREFIX + recipe.name,
             "pipeline_package_path": str(self.package),
-            "params": {"recipe": recipe.model_dump_json(), "data_version": data_version},
+            "params": arguments(recipe, data_version),
             "service_account": self.settings.kfp_service_account,
         }
 

@@ -3,6 +3,7 @@
 A run takes one recipe. In a loop over several, KFP's back end would let one failure stop the rest.
 """
 
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from kfp import compiler, dsl
 
 from cxrflow.pipeline.components import build_components
 from cxrflow.pipeline.placement import place
+from cxrflow.recipes.schema import Recipe
 from cxrflow.settings import Settings
 from cxrflow.steps.running import STEPS
 
@@ -44,6 +46,13 @@ def build_pipeline(settings: Settings, on_cluster: bool = True) -> Any:
                 task("register", model=model, evaluation=evaluation)
 
     return dsl.pipeline(cxrflow)
+
+
+def arguments(recipe: Recipe, data_version: str) -> dict[str, str]:
+    """KFP, Argo and Kubernetes fill in `{{...}}`, `[[...]]` and `$(...)`, so a recipe's text has those escaped."""
+    escapes = {ord(char): f"\\u{ord(char):04x}" for char in "{[$"}
+    text = re.sub(r'"(?:[^"\\]|\\.)*"', lambda string: string[0].translate(escapes), recipe.model_dump_json())
+    return {"recipe": text, "data_version": data_version}
 
 
 def compile_to(definition: Any, path: Path) -> Path:

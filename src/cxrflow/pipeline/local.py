@@ -9,7 +9,7 @@ from unittest import mock
 
 from kfp import local
 
-from cxrflow.pipeline.graph import build_pipeline
+from cxrflow.pipeline.graph import arguments, build_pipeline
 from cxrflow.recipes.schema import Recipe
 from cxrflow.workspace import Workspace
 
@@ -29,8 +29,8 @@ def run_locally(workspace: Workspace, recipes: Sequence[Recipe], data_version: s
 
     def launch(command: list[str], _: str) -> list[str]:
         """KFP's own version does not quote the interpreter, and also rewrites `python3` in paths and recipes."""
-        shell, flags, script, *arguments = command
-        return [shell, flags, script.replace("python3", shlex.quote(sys.executable)), *arguments]
+        shell, flags, script, *rest = command
+        return [shell, flags, script.replace("python3", shlex.quote(sys.executable)), *rest]
 
     try:
         with (
@@ -39,6 +39,6 @@ def run_locally(workspace: Workspace, recipes: Sequence[Recipe], data_version: s
         ):
             pipeline = build_pipeline(workspace.settings, on_cluster=False)
             for recipe in recipes:  # One at a time: each already uses every core.
-                pipeline(recipe=recipe.model_dump_json(), data_version=data_version)
+                pipeline(**arguments(recipe, data_version))
     finally:
         shutil.rmtree(root, ignore_errors=True)
