@@ -14,7 +14,7 @@ RUN --mount=type=cache,target=/root/.cache \
 
 COPY LICENSE README.md pyproject.toml mlflow/server.env /opt/source/
 COPY src /opt/source/src
-RUN --mount=type=cache,target=/root/.cache uv pip install --quiet --no-deps /opt/source
+RUN --mount=type=cache,target=/root/.cache uv pip install --quiet --no-deps /opt/source && chmod a+r /opt/source/server.env
 
 ENV HOME=/tmp GIT_PYTHON_REFRESH=quiet
 USER 10001:10001

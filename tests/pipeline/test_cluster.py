@@ -2,6 +2,7 @@
 
 import json
 from http.server import BaseHTTPRequestHandler
+from unittest import mock
 
 import pytest
 
@@ -153,16 +154,25 @@ def test_trouble_gets_one_line_without_the_token(api, changes, cause):
     assert not [word for word in ("\n", "secret", TOKEN) if word in str(caught.value)]
 
 
-def test_a_login_page_is_not_taken_for_the_api(api):
+@pytest.mark.parametrize(
+    ("status", "namespace", "cause"), [(200, NAMESPACE, "login page"), (401, None, "health check")]
+)
+def test_a_login_page_is_not_taken_for_the_api(status, namespace, cause, monkeypatch):
+    monkeypatch.setattr("kfp.client.client.time", mock.Mock())  # It waits between health checks.
+
     class Login(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
+            self.send_response(status)
             self.end_headers()
             self.wfile.write(b"<html>Sign in</html>")
 
         do_POST = do_GET  # noqa: N815
 
-    with in_thread(Login) as url, pytest.raises(CxrflowError, match="login page"), open_cluster(Settings(kfp_host=url)):
+    with (
+        in_thread(Login) as url,
+        pytest.raises(CxrflowError, match=cause),
+        open_cluster(Settings(kfp_host=url, kfp_namespace=namespace)),
+    ):
         pass
 
 
