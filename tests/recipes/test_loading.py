@@ -60,3 +60,14 @@ def test_a_wrong_recipe_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(CxrflowError, match=cause):
         load_recipe(str(tmp_path / "mine.yaml"))
+
+
+def test_a_recipe_extends_a_built_in_one_key_by_key(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text("extends: findings-cnn-sgd\ntrain: {augment: {flip: false}}")
+    mine = load_recipe(str(path))
+    assert (mine.name, mine.model, mine.train.optimizer, mine.train.patience) == ("mine", "findings-24", "sgd", 10)
+    assert (mine.train.augment.flip, mine.train.augment.rotate) == (False, 10)
+    path.write_text(f"extends: {path}")
+    with pytest.raises(CxrflowError, match="extends takes a built-in recipe"):
+        load_recipe(str(path))

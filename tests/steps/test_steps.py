@@ -62,12 +62,14 @@ def test_changing_test_labels_changes_nothing_in_the_bundle(tracked, tmp_path):
     for file in Manifest.read(tmp_path / "a/ingest").used("test")["file"]:
         other = file.replace("opacity", "clear") if "opacity" in file else file.replace("clear", "opacity")
         (tracked.data / file).rename(tracked.data / other)
+    for made in "networks", "guards":
+        shutil.rmtree(tracked.cache / made)
     run_steps(tracked, quick, tmp_path / "b", ALL[:4])
     first, second = (json.loads((tmp_path / run / "train/training.json").read_text()) for run in "ab")
     assert first["fingerprint"] != second["fingerprint"]
     first, second = (Predictor(tmp_path / run / "train/bundle").bundle for run in "ab")
     assert first.calibration == second.calibration
-    assert all(first.files[name] == second.files[name] for name in ("network.bin", "guard.bin", "seen.npy"))
+    assert all(first.files[name] == second.files[name] for name in ("network.bin", "head.npz", "guard.bin", "seen.npy"))
 
 
 def test_a_corner_marker_on_one_class_fails_the_audit(tracked, tmp_path):

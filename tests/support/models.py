@@ -7,11 +7,15 @@ import uuid
 import numpy as np
 
 from cxrflow.data.adding import version_for
+from cxrflow.data.store import Store
+from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import HEAD, INDEX, Bundle, checksums
+from cxrflow.inference.heads import Layers, load_head, save_head
 from cxrflow.registry.connection import connect
 from cxrflow.registry.publishing import publish
 from cxrflow.registry.runs import Run
 from cxrflow.steps.running import STEPS, run_step
+from cxrflow.training.batches import Examples
 
 QUICK = {"preprocess": {"size": 32}, "train": {"epochs": 1}, "guard": {"steps": 0}}
 
@@ -22,6 +26,12 @@ def run_steps(workspace, recipe, folder, steps=STEPS):
         step: run_step(step, recipe, folder / step, **{name: folder / source for name, source in STEPS[step].items()})
         for step in steps
     }
+
+
+def phantom_examples(folder, count=32, size=32):
+    store, names = Store(folder, (size, size)), [str(n) for n in range(count)]
+    store.add({str(n): phantom(n, opacity=n % 2 == 0, size=size) for n in range(count)})
+    return Examples(store, names, np.eye(2, dtype="f4")[np.arange(count) % 2], ["own"] * count)
 
 
 def altered(bundle, folder, **changes):
@@ -36,7 +46,7 @@ def reordered(bundle, folder):
     index = Bundle.read(bundle).model_dump(mode="json")
     calibration = index["calibration"] | {key: index["calibration"][key][::-1] for key in ("bias", "thresholds")}
     shutil.copytree(bundle, folder)
-    np.save(folder / HEAD, np.array([[-1], [0]], np.float32))
+    save_head(Layers((-load_head(bundle / HEAD).weights[0],)), folder / HEAD)
     changes = {"classes": index["classes"][::-1], "golden": (-np.array(index["golden"])).tolist()}
     (folder / INDEX).write_text(json.dumps(index | changes | {"calibration": calibration, "files": checksums(folder)}))
     return folder

@@ -1,34 +1,27 @@
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
-from cxrflow.data.store import Store
 from cxrflow.errors import CxrflowError
-from cxrflow.imaging.phantom import phantom
-from cxrflow.inference.predictor import Scorer
-from cxrflow.recipes.loading import load_recipe
-from cxrflow.training.batches import Examples, balancing_weights
-from cxrflow.training.export import export
+from cxrflow.training.batches import balancing_weights
 from cxrflow.training.fit import best_epoch, fit
-from cxrflow.training.frozen import embed, place_backbone
 from cxrflow.training.hardware import Hardware, choose_hardware, cpu_policy, gpu_policy
-from cxrflow.training.heads import fit_head
-from cxrflow.training.networks import build_classifier, build_features
+from cxrflow.training.model import place_network
+from tests.support.commands import ROOT
 from tests.support.images import recipe
+from tests.support.models import phantom_examples
 
 
 @pytest.fixture
 def examples(tmp_path):
-    store = Store(tmp_path / "pixels", (32, 32))
-    store.add({str(n): phantom(n, opacity=n % 2 == 0, size=32) for n in range(32)})
-    return Examples(store, [str(n) for n in range(32)], np.eye(2, dtype="f4")[np.arange(32) % 2], ["own"] * 32)
+    return phantom_examples(tmp_path / "pixels")
 
 
 def small(**train):
     return recipe(preprocess={"size": 32}, train={"batch_size": 16, "augment": {"zoom": 0.2, "flip": True}, **train})
-
-
-def test_the_first_papers_network_has_its_parameter_count():
-    assert build_classifier(load_recipe("covid-cnn9")).count_params() == 5_668_097
 
 
 def test_a_killed_run_resumes_and_ends_as_an_undisturbed_one(examples, tmp_path):
@@ -42,21 +35,20 @@ def test_a_killed_run_resumes_and_ends_as_an_undisturbed_one(examples, tmp_path)
         train("killed", kill)
     (first,) = (tmp_path / "killed").glob("epoch-*/history.json")
     recorded = first.read_text()
-    (resumed, history), (whole, expected) = train("killed"), train("whole")
+    (resumed, history, _), (whole, expected, _) = train("killed"), train("whole")
     assert repr(history[0]["seconds"]) in recorded  # The first epoch was not trained again.
     assert [epoch["loss"] for epoch in history] == [epoch["loss"] for epoch in expected]
     for ours, theirs in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
-    export(whole, tmp_path / "network.xml")
-    logits = Scorer(tmp_path, 32).many(examples.pixels, range(32), "")
+    logits = np.hstack([whole(examples.store.read(examples.hashes)[..., None].astype("f4")), np.zeros((32, 1))])
     loss = np.mean(np.logaddexp(*logits.T) - logits[examples.targets == 1])
     assert loss == pytest.approx(expected[best_epoch(expected) - 1]["val_loss"], abs=0.005)
 
 
 def test_mixed_precision_trains_and_gives_back_float32(examples, tmp_path):
-    mixed = Hardware("CPU", "mixed_bfloat16", choose_hardware(False).strategy)
-    model, history = fit(small(epochs=1), examples, examples, mixed, tmp_path / "c", lambda *_: None)
+    mixed = Hardware("CPU", "mixed_bfloat16")
+    model, history, _ = fit(small(epochs=1), examples, examples, mixed, tmp_path / "c", lambda *_: None)
     assert {layer.compute_dtype for layer in model.layers} == {"float32"}
     assert history[0]["loss"] == pytest.approx(0.69, abs=0.1)
 
@@ -76,30 +68,61 @@ def test_classes_weigh_alike_and_an_unknown_target_weighs_nothing():
     assert balancing_weights(np.array([[1, np.nan], [0, 1], [0, 0]]), True)[0, 1] == 0
 
 
-@pytest.mark.parametrize("multi_label", [False, True])
-def test_a_head_learns_three_classes(examples, multi_label):
-    random = np.random.default_rng(0)
-    targets = np.eye(3, dtype="f4")[random.integers(3, size=300)]
-    features = (50 + 9 * random.normal(6 * targets)).astype("f4")
-    split = Examples(examples.store, [], targets, ["a"] * 200 + ["b"] * 100)
-    head = fit_head([features, features], split, split, multi_label)
-    logits = features @ head[:-1] + head[-1]
-    assert np.mean(((logits > 0) if multi_label else logits == logits.max(1, keepdims=True)) == targets) > 0.98
+def test_sgd_stops_early_and_l2_shrinks_the_weights_without_entering_the_reported_loss(examples, tmp_path):
+    upside_down = type(examples)(examples.store, examples.hashes, 1 - examples.targets, examples.strata)
+
+    def train(l2):
+        settings = small(epochs=40, patience=2, optimizer="sgd", learning_rate=0.01, l2=l2)
+        model, history, _ = fit(settings, examples, upside_down, Hardware("CPU", "float32"), tmp_path / str(l2), print)
+        assert len(history) == best_epoch(history) + 2 < 40
+        assert history[0]["loss"] == pytest.approx(0.69, abs=0.1)
+        return np.linalg.norm(model.get_layer("conv3").kernel)
+
+    assert train(2) < 0.95 * train(0)
 
 
-def test_weights_that_cannot_be_had_are_an_error(tmp_path):
-    for weights, cause in (tmp_path / "absent", "neither a folder"), (tmp_path, "cannot be had"):
-        with pytest.raises(CxrflowError, match=cause):
-            build_features(recipe(network={"name": "resnet18", "weights": str(weights)}))
+TWO_DEVICES = """
+import json, sys
+from pathlib import Path
+import tensorflow as tf
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+import keras
+keras.layers.Dropout.call = lambda self, x, training=False: x  # Each replica would draw masks of its own.
+from cxrflow.training.fit import fit
+from cxrflow.training.hardware import spread_over
+from tests.support.images import recipe
+from tests.support.models import phantom_examples
+
+folder = Path(sys.argv[1])
+examples = phantom_examples(folder / "pixels")
+train = {"epochs": 2, "batch_size": 16, "optimizer": "sgd", "learning_rate": 0.02}
+settings = recipe(preprocess={"size": 32}, train=train)
+found = []
+for devices in ["CPU:0"], ["CPU:0", "CPU:1"]:
+    hardware = spread_over(devices, "CPU", "float32")
+    with hardware.scope():
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    model, history, _ = fit(settings, examples, examples, hardware, folder / str(replicas), lambda *_: None)
+    biases = model.get_layer("dense").get_weights()[1].tolist()
+    found.append([replicas, [epoch["val_loss"] for epoch in history], biases])
+print(json.dumps(found))
+"""
 
 
-@pytest.mark.servers
-@pytest.mark.parametrize("name", ["resnet18", "densenet121"])
-def test_a_hub_backbone_exports_with_the_same_features_and_embeds_each_image_once(examples, tmp_path, name):
-    frozen = recipe(preprocess={"size": 32}, network={"name": name})
-    place_backbone(frozen, tmp_path / "bundle", tmp_path / "cache")
-    (features,), new = embed(frozen, tmp_path / "bundle", tmp_path / "cache", [examples])
-    expected = build_features(frozen)(examples.store.read(examples.hashes)[..., None].astype("f4"))
-    np.testing.assert_allclose(features, expected, atol=0.002)
-    place_backbone(frozen, tmp_path / "again", tmp_path / "cache")
-    assert (new, embed(frozen, tmp_path / "again", tmp_path / "cache", [examples])[1]) == (32, 0)
+def test_two_devices_learn_what_one_does(tmp_path):
+    one, two = json.loads(subprocess.check_output([sys.executable, "-c", TWO_DEVICES, tmp_path], cwd=ROOT))
+    assert (one[0], two[0]) == (1, 2)
+    assert two[1] == pytest.approx(one[1], abs=1e-4)
+    assert np.abs(one[2]).max() > 1e-3
+    assert two[2] == pytest.approx(one[2], abs=2e-5)
+
+
+def test_a_recipe_that_requires_a_gpu_fails_without_one(examples, tmp_path):
+    if choose_hardware(False).device != "CPU":
+        pytest.skip("this machine has a GPU")
+    for name in "cnn9", "resnet18":
+        needy = recipe(network={"name": name}, train={"require_gpu": True})
+        with pytest.raises(CxrflowError, match="finds no GPU"):
+            place_network(needy, examples, examples, tmp_path, tmp_path, print)

@@ -88,7 +88,7 @@ def explain(
 
         with terminal.watching():
             weights = rise.saliency(predictor, image.prepared, label, masks, in_parallel)
-        output.write_bytes(rise.png(rise.overlay(rise.for_display(image.full), weights)))
+        output.write_bytes(rise.png(rise.overlay(rise.for_display(image.full), weights, predictor.bundle.preprocess)))
         if as_json:
             terminal.json({"file": str(file), **answer, "model": identity, "explains": label, "overlay": str(output)})
         else:

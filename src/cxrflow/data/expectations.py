@@ -54,6 +54,7 @@ def check_manifest(
         "labels": manifest.used()[["labels"]].explode("labels").dropna().reset_index(drop=True),
         "sources": _sources(manifest, recipe.checks if recipe else Checks()),
         "classes": _classes(manifest, recipe),
+        "splits": _splits(manifest),
         "ties": _ties(manifest),
         "shift": _shift(manifest, champion or {}),
     }
@@ -76,22 +77,28 @@ def _rules(manifest: Manifest, recipe: Recipe | None) -> Iterator[_Rule]:
         "source {source}: {unreadable} of {files} images are unreadable, over the limit of {limit:.0%}",
     )
     yield _Rule("sources", between("usable", 1), "source {source} has no usable image ({left_out})")
-    yield _Rule("classes", between("total", 1), "class {label} has no images; the sources have: {found}")
-    yield _Rule(
-        "classes",
-        between("images", recipe.checks.min_per_class if recipe else 0),
-        "class {label} has {images} images in the {split} split and needs {needed}: add patients "
-        "(it has {total} images in {groups} patient groups)",
-    )
+    by_patient = not recipe or recipe.split.by == "patient"
+    sized = by_patient and bool(recipe and recipe.checks.min_per_class)
+    yield _Rule("classes", between("total", 1), "class {label} has no images; the sources have: {found}", sized)
+    if recipe and sized:
+        yield _Rule(
+            "classes",
+            between("images", recipe.checks.min_per_class),
+            "class {label} has {images} images in the {split} split and needs {needed}: add patients "
+            "(it has {total} images in {groups} patient groups)",
+        )
+    elif recipe:
+        yield _Rule("splits", between("classes", 2), "the {split} split has images of {classes} classes: add patients")
+    if by_patient:
+        yield _Rule("used", expect.ExpectColumnValuesToBeUnique(column="hash"), "an image is used twice")
+        yield _Rule("ties", between("splits", high=1), "a patient or an image lies in more than one split")
     for column in "hash", "group", "source":
         yield _Rule("used", expect.ExpectColumnValuesToNotBeNull(column=column), f"an image has no {column}")
-    yield _Rule("used", expect.ExpectColumnValuesToBeUnique(column="hash"), "an image is used twice")
     yield _Rule("labels", among("labels", manifest.header.classes), "{labels} is not a class")
     yield _Rule("used", among("view", ("PA", "AP")), "source {source} has an image that is not frontal")
     yield _Rule("used", among("sex", ("F", "M")), "source {source} has a sex that is neither F nor M")
     yield _Rule("used", between("age", 0, 120), "source {source} has an impossible age")
     yield _Rule("used", between("contrast", BLANK_BELOW), "source {source} has a blank image")
-    yield _Rule("ties", between("splits", high=1), "a patient or an image lies in more than one split")
 
     for column in "width", "height":
         yield _Rule(
@@ -203,6 +210,11 @@ def _classes(manifest: Manifest, recipe: Recipe | None) -> pd.DataFrame:
             images = rows["split"].eq(split).sum() if len(rows) else None
             records.append({**common, "split": split, "images": images, "needed": recipe.checks.min_per_class})
     return pd.DataFrame(records).astype({"images": "Int64"})
+
+
+def _splits(manifest: Manifest) -> pd.DataFrame:
+    classes = [manifest.used(split)["labels"].explode().nunique() for split in SPLITS]
+    return pd.DataFrame({"split": SPLITS, "classes": classes})
 
 
 def _ties(manifest: Manifest) -> pd.DataFrame:

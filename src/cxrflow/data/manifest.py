@@ -66,7 +66,7 @@ class Manifest:
     def used(self, *splits: str) -> pd.DataFrame:
         """The images of `splits`, or of every split, in an order that depends on their content alone."""
         rows = self.rows[self.rows["split"].isin(splits or (*SPLITS, EXTERNAL))]
-        return rows.sort_values("hash", ignore_index=True)
+        return rows.sort_values("hash", ignore_index=True, kind="stable")
 
     def targets(self, rows: pd.DataFrame) -> NDArray[np.float32]:
         """Images by classes: 1, 0, or NaN where a source does not record that finding."""

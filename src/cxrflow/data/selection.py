@@ -11,6 +11,7 @@ from cxrflow.data import reasons
 from cxrflow.data.duplicates import find_copies
 from cxrflow.data.inventory import Hashes, take_inventory
 from cxrflow.data.manifest import EXTERNAL, SCHEMA, Header, Manifest, SourceFacts
+from cxrflow.data.protocol import split_by_image
 from cxrflow.data.split import assign
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.labels import NORMAL
@@ -138,7 +139,7 @@ def _place(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, ledger: Path)
     used = rows["left_out"].isna()
     rows["split"] = rows["split"].mask(rows["external"], EXTERNAL).where(used)
     rows["moved_from"] = rows["moved_from"].where(used & ~rows["external"])
-    return rows
+    return split_by_image(rows, recipe.split) if recipe and recipe.split.by == "image" else rows
 
 
 def _leave_out(rows: pd.DataFrame, which: pd.Series, reason: str) -> None:

@@ -65,6 +65,9 @@ class Store:
                 raise CxrflowError("a cached image was corrupt and has been dropped: run the command again")
         return rows
 
+    def one(self, key: str) -> NDArray[Any]:
+        return np.asarray(self.read([key])[0])
+
     def export(self, keys: Sequence[str], folder: Path) -> None:
         """Make `folder` a store that holds at least `keys`, without copying where links are possible."""
         folder.mkdir(parents=True)

@@ -32,8 +32,13 @@ class Verdict(BaseModel, frozen=True):
         return "; ".join(failures) or f"all {len(self.checks)} checks were met"
 
 
-def judge(recipe: Recipe, test: Metrics, audit: Audit, external: Mapping[str, External]) -> Verdict:
+def judge(
+    recipe: Recipe, test: Metrics, audit: Audit, external: Mapping[str, External], fallback: Metrics | None = None
+) -> Verdict:
     checks: list[Check] = []
+    if recipe.split.by == "image":
+        text = "the data was split by image with its copies kept, so test patients may have been trained on"
+        checks.append(Check(passed=False, text=text))
     if audit.given_away:
         checks += _evidence_elsewhere(audit.given_away, external)
     else:
@@ -44,6 +49,8 @@ def judge(recipe: Recipe, test: Metrics, audit: Audit, external: Mapping[str, Ex
         text = f"test: under {MIN_GROUPS} patient groups of {', '.join(small)}, too few to judge"
         checks.append(Check(passed=False, text=text))
     checks += _floors("test", test, recipe)
+    if fallback:
+        checks += _floors("the float32 fallback", fallback, recipe)
     for name, source in external.items():
         checks += _floors(name, source.metrics, recipe)
     return Verdict(outcome="passed" if all(check.passed for check in checks) else "failed", checks=checks)

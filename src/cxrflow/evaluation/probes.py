@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from cxrflow.data.store import Store
 from cxrflow.evaluation.metrics import Scored
 from cxrflow.evaluation.slices import age_bands
+from cxrflow.imaging.lungs import Box
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.imaging.transforms import resize
 from cxrflow.inference.calibration import Floats
@@ -23,12 +24,15 @@ FOLDS = 5
 MAX_IMAGES = 20_000
 
 
-def blank_centre(pixels: Grey) -> Grey:
-    """Leave the model only what the border probe sees."""
-    margin = len(pixels) * RINGS // SIZE
-    blanked = pixels.copy()
-    blanked[margin:-margin, margin:-margin] = round(float(pixels.mean(where=_border(len(pixels), margin))))
-    return blanked
+def blank_centre(pixels: Grey, shown: Box) -> Grey:
+    """Leave the model only what the border probe sees. `pixels` is the part of the image that is `shown`."""
+
+    def in_border(start: float, end: float) -> np.ndarray:
+        places = start + (end - start) * (np.arange(len(pixels)) + 0.5) / len(pixels)
+        return np.asarray(np.abs(places - 0.5) > 0.5 - RINGS / SIZE)
+
+    border = in_border(shown.top, shown.bottom)[:, None] | in_border(shown.left, shown.right)
+    return np.where(border, pixels, np.uint8(round(float(pixels[border].mean())) if border.any() else 128))
 
 
 def run_probes(
@@ -38,7 +42,7 @@ def run_probes(
     # Rows are in the order of their hashes, so the first are a random sample.
     learn, learned = learn[:MAX_IMAGES], learned[:MAX_IMAGES]
     rows = pd.concat([learn, score], ignore_index=True)
-    tiny = np.stack([resize(thumbnails.read([key])[0], SIZE) for key in rows["hash"]]).astype(np.float32)
+    tiny = np.stack([resize(thumbnails.one(key), SIZE) for key in rows["hash"]]).astype(np.float32)
     facts = rows[["source", "site", "view"]].assign(age=age_bands(rows)).astype(object).fillna("unknown")
 
     def categories() -> OneHotEncoder:

@@ -30,6 +30,8 @@ class Report(BaseModel, frozen=True):
     external: dict[str, External]
     uncertain_share: float
     guard: list[GuardTrial]
+    precision: str = "float32"  # Of every figure but the fallback's.
+    fallback: Metrics | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "Report":

@@ -8,10 +8,10 @@ import pandas as pd
 
 from cxrflow.data.manifest import Manifest
 from cxrflow.data.split import anchors
-from cxrflow.data.store import Store
 from cxrflow.evaluation.metrics import Scored
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.bundle import has_seen
+from cxrflow.inference.features import Features
 from cxrflow.inference.predictor import Predictor
 from cxrflow.tables import write_csv
 
@@ -20,12 +20,18 @@ def score(
     predictor: Predictor,
     manifest: Manifest,
     rows: pd.DataFrame,
-    store: Store,
+    load: Callable[[str], Grey],
+    cache: Path,
     title: str,
-    alter: Callable[[Grey], Grey] = lambda pixels: pixels,
+    alteration: str = "",
 ) -> Scored:
-    """Columns are in the manifest's order of classes, whatever the bundle's."""
-    probabilities = predictor.probabilities(lambda key: alter(store.read([key])[0]), list(rows["hash"]), title)
+    """`load` gives an image's prepared pixels, and `alteration` names any change that it makes to them.
+
+    Columns are in the manifest's order of classes, whatever the bundle's.
+    """
+    features = Features(predictor.scorer.network, predictor.bundle.preprocess, cache, alteration)
+    logits = predictor.scorer.head(features.of(list(rows["hash"]), load, title))
+    probabilities = predictor.bundle.calibration.probabilities(logits)
     decisions = predictor.bundle.calibration.decisions(probabilities)
     order = [predictor.bundle.classes.index(name) for name in manifest.header.classes]
     return Scored(manifest.targets(rows), probabilities[:, order], decisions[:, order], manifest.header.multi_label)

@@ -2,8 +2,10 @@
 
 import hashlib
 import hmac
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +17,26 @@ from cxrflow.imaging.statistics import Histogram
 from cxrflow.inference.calibration import Calibration
 from cxrflow.recipes.schema import Preprocess
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "bundle.json"
-NETWORK = "network.xml"
-HEAD = "head.npy"  # If present, the network gives features, and this is a linear layer with its bias last.
+NETWORK = "network.xml"  # Pixels to features, in float32.
+QUANTIZED = "int8.xml"
+HEAD = "head.npz"
+FAST_HEAD = "fast-head.npz"
 GUARD = "guard.xml"
 GOLDEN = "golden.npy"  # Generated images, whose logits the index records.
 SEEN = "seen.npy"  # Keyed hashes of the patients and images in the training and validation groups.
 SCORE = "score"  # In the reference: the probability of the first class.
+
+Precision = Literal["float32", "bfloat16", "int8"]
+
+
+class Fast(BaseModel, frozen=True, extra="forbid"):
+    """The model in a lower precision. Where it misses its golden answers, the float32 one is served."""
+
+    precision: Precision
+    calibration: Calibration
+    golden: list[list[float]]
 
 
 class Bundle(BaseModel, frozen=True, extra="forbid"):
@@ -33,6 +47,7 @@ class Bundle(BaseModel, frozen=True, extra="forbid"):
     calibration: Calibration
     tolerance: float = 0.001  # On any probability, between evaluation and serving.
     golden: list[list[float]]
+    fast: Fast | None = None
     reference: dict[str, Histogram]
     key_id: str
     patient_ids: tuple[str, ...]  # The sets of ids, besides the shared one, that its recipe named.
@@ -52,6 +67,26 @@ class Bundle(BaseModel, frozen=True, extra="forbid"):
         for name in sorted(self.files.keys() | found.keys()):
             if found.get(name) != self.files.get(name):
                 raise CxrflowError(f"the model bundle is corrupt: {name} is not the file that was evaluated")
+
+    def write(self, folder: Path) -> None:
+        sealed = self.model_copy(update={"files": checksums(folder)})
+        (folder / INDEX).write_text(sealed.model_dump_json(indent=2), encoding="utf-8")
+
+
+def network_file(precision: Precision) -> str:
+    return QUANTIZED if precision == "int8" else NETWORK
+
+
+def copy_network(network: Path, folder: Path) -> None:
+    for file in network, network.with_suffix(".bin"):
+        shutil.copyfile(file, folder / file.name)
+
+
+def keep_only_float32(folder: Path) -> None:
+    index = Bundle.read(folder)
+    for file in folder / FAST_HEAD, *folder.glob(f"{Path(QUANTIZED).stem}.*"):
+        file.unlink(missing_ok=True)
+    index.model_copy(update={"fast": None}).write(folder)
 
 
 def checksums(folder: Path) -> dict[str, str]:

@@ -1,43 +1,32 @@
 """The one predictor. Evaluation, the MLflow pyfunc, the command line and the endpoint all answer through it."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import decode
-from cxrflow.imaging.parallel import in_chunks
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.imaging.transforms import prepare, thumbnail
-from cxrflow.inference.bundle import GOLDEN, GUARD, HEAD, NETWORK, Bundle
-from cxrflow.inference.calibration import Floats
+from cxrflow.inference.bundle import FAST_HEAD, GOLDEN, GUARD, HEAD, Bundle, Precision, network_file
+from cxrflow.inference.calibration import Calibration, Floats
 from cxrflow.inference.guard import Guard
-from cxrflow.inference.runtime import CompiledNetwork
+from cxrflow.inference.heads import load_head
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
 from cxrflow.recipes.schema import Preprocess
-
-Item = TypeVar("Item")
 
 
 class Scorer:
     """Prepared pixels to a logit for each class."""
 
-    def __init__(self, folder: Path, size: int) -> None:
-        self._network = CompiledNetwork(folder / NETWORK, size)
-        self._head = np.load(folder / HEAD) if (folder / HEAD).exists() else None
+    def __init__(self, folder: Path, size: int, precision: Precision = "float32") -> None:
+        self.network = CompiledNetwork(folder / network_file(precision), size, precision)
+        self.head = load_head(folder / (HEAD if precision == "float32" else FAST_HEAD))
 
     def __call__(self, pixels: Grey) -> Floats:
-        output = self._network(pixels)
-        if self._head is not None:
-            output = output @ self._head[:-1] + self._head[-1]
-        # A single output is the first class's log-odds against the second.
-        return np.append(output, 0.0) if len(output) == 1 else output
-
-    def many(self, load: Callable[[Item], Grey], items: Sequence[Item], title: str) -> Floats:
-        chunks = in_chunks(lambda item: self(load(item)), items, title, 64)
-        return np.array([logits for _, results in chunks for logits in results], float)
+        return np.asarray(self.head(self.network(pixels)[None])[0])
 
 
 @dataclass(frozen=True)
@@ -50,29 +39,41 @@ class Admitted:
 
 
 class Predictor:
-    def __init__(self, folder: Path) -> None:
-        """Load a bundle, and check that on this machine it gives the answers that it was made with."""
+    def __init__(self, folder: Path, exact: bool = False) -> None:
+        """Load a bundle, in the lowest precision that gives on this machine the answers that it was made with.
+
+        `bundle` then holds that precision's calibration. `exact` asks for float32.
+        """
         self.folder = folder
         self.bundle = Bundle.read(folder)
         self.bundle.verify(folder)
-        self.scorer = Scorer(folder, self.bundle.preprocess.size)
         self.guard = Guard(folder / GUARD)
+        fast = None if exact else self.bundle.fast
+        if fast and self._load(fast.precision, fast.calibration, fast.golden):
+            return
+        if not self._load("float32", self.bundle.calibration, self.bundle.golden):
+            raise CxrflowError("the model does not give its golden answers on this machine")
+
+    @property
+    def precision(self) -> Precision:
+        return self.scorer.network.precision
+
+    def _load(self, precision: Precision, calibration: Calibration, golden: list[list[float]]) -> bool:
+        if precision == "bfloat16" and not has_bfloat16():
+            return False
+        self.scorer = Scorer(self.folder, self.bundle.preprocess.size, precision)
         # Logits are compared, since a saturated probability would hide a fault. A probability moves at most
         # half as far as the logits behind it.
-        found = golden_logits(self.scorer, np.load(folder / GOLDEN), self.bundle.preprocess)
-        allowed = self.bundle.tolerance / self.bundle.calibration.scale
-        if not np.allclose(found, self.bundle.golden, rtol=1e-4, atol=allowed):
-            raise CxrflowError("the model does not give its golden answers on this machine")
+        found = golden_logits(self.scorer, np.load(self.folder / GOLDEN), self.bundle.preprocess)
+        if agrees := np.allclose(found, golden, rtol=1e-4, atol=self.bundle.tolerance / calibration.scale):
+            self.bundle = self.bundle.model_copy(update={"calibration": calibration, "golden": golden})
+        return bool(agrees)
 
     def admit(self, data: bytes) -> Admitted:
         image = decode(data)
         small = thumbnail(image.pixels)
         self.guard.check(image, small)
         return Admitted(image.pixels, small, prepare(image.pixels, self.bundle.preprocess))
-
-    def probabilities(self, load: Callable[[Item], Grey], items: Sequence[Item], title: str) -> Floats:
-        logits = self.scorer.many(load, items, title).reshape(len(items), len(self.bundle.classes))
-        return self.bundle.calibration.probabilities(logits)
 
     def answer(self, image: Admitted) -> dict[str, Any]:
         calibration, classes = self.bundle.calibration, self.bundle.classes

@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cxrflow.imaging.radiograph import Grey, stretch, to_bytes
+from cxrflow.imaging.transforms import field_of_view
 from cxrflow.inference.calibration import Floats
 from cxrflow.inference.predictor import Predictor
+from cxrflow.recipes.schema import Preprocess
 
 MASKS = 1000
 CELLS = 8
@@ -54,9 +56,11 @@ def for_display(full: Grey) -> Grey:
     return np.asarray(cv2.resize(full, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC))
 
 
-def overlay(shown: Grey, weights: Floats) -> Grey:
+def overlay(shown: Grey, saliency: Floats, steps: Preprocess) -> Grey:
     """The X-ray in BGR, coloured where it matters and left grey elsewhere."""
-    weights = cv2.resize(weights.astype(np.float32), shown.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    weights = np.zeros(shown.shape, np.float32)
+    seen = weights[field_of_view(shown, steps).within(shown.shape)]
+    seen[:] = cv2.resize(saliency.astype(np.float32), seen.shape[::-1], interpolation=cv2.INTER_LINEAR)
     colours = cv2.applyColorMap(to_bytes(0.25 + 0.7 * weights), cv2.COLORMAP_INFERNO)
     cover = (0.65 * weights)[..., None]
     return to_bytes((shown[..., None] * (1 - cover) + colours * cover) / 255)

@@ -10,18 +10,25 @@ from numpy.typing import NDArray
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.imaging.parallel import CORES
 from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.bundle import Precision
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class CompiledNetwork:
     """Takes one grey image at a time, from any number of threads, so an answer never depends on a batch."""
 
-    def __init__(self, path: Path, size: int) -> None:
+    def __init__(self, path: Path, size: int, precision: Precision = "float32") -> None:
+        self.path, self.precision = path, precision
         core = openvino.Core()
         try:
             model = core.read_model(path, config={"ENABLE_MMAP": False})
             model.reshape([1, size, size, 1])
             # Left to itself, OpenVINO drops to bf16 on some processors, and answers differ between machines.
-            options = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": str(CORES), "ENABLE_CPU_PINNING": False}
+            hint = "bf16" if precision == "bfloat16" else "f32"
+            options = {"INFERENCE_PRECISION_HINT": hint, "NUM_STREAMS": str(CORES), "ENABLE_CPU_PINNING": False}
             self._compiled = core.compile_model(model, "CPU", options)
         except RuntimeError as error:
             raise CxrflowError(f"{path.name} cannot be loaded: {first_line(error)}") from error

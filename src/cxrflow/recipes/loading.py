@@ -40,13 +40,7 @@ def locate(recipe: str) -> Path:
 
 def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
     """`sources` replace the recipe's training sources; each of `changes` is KEY=VALUE."""
-    path = locate(recipe)
-    if path.stat().st_size > MAX_BYTES:
-        raise CxrflowError(f"{recipe} is over {MAX_BYTES // 1024} KiB, so it is not a recipe")
-    fields = _parse(path.read_bytes(), recipe)
-    if not isinstance(fields, dict):
-        raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes covid` prints one to start from")
-    fields.setdefault("name", path.stem)
+    fields = _read(recipe)
     if sources or any(change.strip().startswith("sources") for change in changes):
         fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.
     for change in changes:
@@ -60,6 +54,27 @@ def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str]
         return Recipe.model_validate({**loaded.model_dump(), "sources": chosen + external})
     except ValidationError as error:
         raise CxrflowError(f"recipe {recipe}: {_describe(error)}") from error
+
+
+def _read(recipe: str) -> dict[str, Any]:
+    path = locate(recipe)
+    if path.stat().st_size > MAX_BYTES:
+        raise CxrflowError(f"{recipe} is over {MAX_BYTES // 1024} KiB, so it is not a recipe")
+    fields = _parse(path.read_bytes(), recipe)
+    if not isinstance(fields, dict):
+        raise CxrflowError(f"{recipe} is not a recipe: `cxrflow recipes covid` prints one to start from")
+    fields.setdefault("name", path.stem)
+    if "extends" not in fields:
+        return fields
+    if (base := fields.pop("extends")) not in builtin_names():
+        raise CxrflowError(f"recipe {recipe}: extends takes a built-in recipe ({', '.join(builtin_names())})")
+    return dict(_merged(_read(base), fields))
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def _parse(text: bytes | str, origin: str) -> Any:

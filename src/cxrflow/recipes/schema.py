@@ -12,6 +12,8 @@ LARGEST_INPUT = 512
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Label = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(canonical)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Step = Literal["chest", "lungs", "standardize", "blur", "open", "close", "otsu", "dilate", "distance", "foreground"]
+CROPS = ("chest", "lungs")
 Floor = Literal["accuracy", "balanced_accuracy", "roc_auc", "sensitivity", "specificity"]
 
 
@@ -29,34 +31,56 @@ class Source(Section):
 
 
 class Split(Section):
+    by: Literal["patient", "image"] = "patient"
     validation: float = Field(0.15, gt=0, lt=0.5)
     test: float = Field(0.2, gt=0, lt=0.5)
 
 
 class Checks(Section):
-    min_per_class: int = Field(5, ge=1)
+    min_per_class: int = Field(5, ge=0)
     max_unreadable: Share = 0.05
 
 
 class Preprocess(Section):
     size: int = Field(224, ge=32, le=LARGEST_INPUT)
+    steps: tuple[Step, ...] = Field((), max_length=20)
     equalize: bool = False
+
+    @model_validator(mode="after")
+    def _crop_first(self) -> Self:
+        if set(self.steps[1:]) & set(CROPS):
+            raise ValueError(f"{' or '.join(CROPS)} can only be the first of preprocess.steps")
+        return self
 
 
 class Network(Section):
     name: str = "cnn9"
     weights: str | None = None
+    tune: int = Field(0, ge=0)
+    precision: Literal["auto", "float32"] = "auto"
+
+
+class Head(Section):
+    kind: Literal["logistic", "mlp", "boosting", "bagging", "forest"] = "logistic"
+    features: int | None = Field(None, ge=1)
+    copies: int = Field(0, ge=0, le=10)
 
 
 class Augment(Section):
     zoom: float = Field(0.0, ge=0, le=0.5)
+    rotate: float = Field(0.0, ge=0, le=45)
+    shift: float = Field(0.0, ge=0, le=0.5)
     flip: bool = False
+    style: bool = False
 
 
 class Train(Section):
     epochs: int = Field(20, ge=1)
+    patience: int | None = Field(None, ge=1)
     batch_size: int = Field(32, ge=1)
+    optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: float = Field(0.001, gt=0)
+    l2: float = Field(0.0, ge=0)
     augment: Augment = Augment()
     seed: int = Field(0, ge=0, lt=2**31)
     require_gpu: bool = False
@@ -91,6 +115,7 @@ class Recipe(Section):
     checks: Checks = Checks()
     preprocess: Preprocess = Preprocess()
     network: Network = Network()
+    head: Head | None = None
     train: Train = Train()
     decision: Decision = Decision()
     guard: Guard = Guard()
@@ -108,4 +133,6 @@ class Recipe(Section):
             raise ValueError("every source is external, so there is nothing to train on")
         if self.decision.sensitivity and len(self.classes) > 2 and not self.multi_label:
             raise ValueError("decision.sensitivity needs two classes or multi_label")
+        if self.multi_label and self.head and (self.head.kind != "logistic" or self.head.features):
+            raise ValueError("multi_label takes only a logistic head, on every feature")
         return self

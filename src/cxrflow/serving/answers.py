@@ -24,7 +24,10 @@ def explain(served: Served, data: bytes) -> dict[str, Any]:
     label = rise.explained_class(answer)
     # One mask at a time, on one thread: /predict waits for one inference at most.
     weights = rise.saliency(served.predictor, image.prepared, label)
-    pictures = {"image": data_url(rise.png(shown)), "overlay": data_url(rise.png(rise.overlay(shown, weights)))}
+    pictures = {
+        "image": data_url(rise.png(shown)),
+        "overlay": data_url(rise.png(rise.overlay(shown, weights, served.predictor.bundle.preprocess))),
+    }
     return {**answer, "explains": label, **pictures}
 
 

@@ -50,7 +50,7 @@ def appraise(workspace: Workspace, predictor: Predictor, folder: Path, patient_i
         return found
     paths = {key: folder.resolve().parent / file for key, file in zip(fresh["hash"], fresh["file"], strict=True)}
     store, _ = prepared_store(workspace.cache, predictor.bundle.preprocess, paths)
-    scored = score(predictor, manifest, fresh, store, "scoring")
+    scored = score(predictor, manifest, fresh, store.one, workspace.cache, "scoring")
     path = workspace.state / "evaluations" / f"{predictor.folder.name}-{folder.resolve().name}.csv"
     with whole_file(path) as scratch:
         write_predictions(scratch, fresh, scored, predictor)

@@ -1,5 +1,6 @@
 """Evaluate: score the exported bundle, audit it, judge it, and compare it with the champion."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,8 @@ from cxrflow.evaluation.plots import draw_plots
 from cxrflow.evaluation.probes import blank_centre, probes_within, run_probes
 from cxrflow.evaluation.scoring import learned_groups, score, write_predictions
 from cxrflow.evaluation.slices import measure_slices, slice_members
+from cxrflow.imaging.radiograph import Grey
+from cxrflow.imaging.transforms import field_of_view
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.bundles import load_bundle
@@ -25,7 +28,7 @@ from cxrflow.registry.promotion import record_champion
 from cxrflow.registry.runs import Run
 from cxrflow.registry.versions import Version
 from cxrflow.steps.preprocess import open_pixels, prepare_rows, wrong_kind
-from cxrflow.steps.train import Trained
+from cxrflow.steps.train import PLOTS, Trained
 from cxrflow.steps.validate import Checked
 from cxrflow.workspace import Workspace
 
@@ -38,10 +41,16 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
         manifest, predictor = Manifest.read(checked), Predictor(model / "bundle")
         store, thumbnails = open_pixels(pixels, recipe)
         rows, learn = manifest.used("test", EXTERNAL), manifest.used("train")
-        scored = score(predictor, manifest, rows, store, "scoring")
+        scored = score(predictor, manifest, rows, store.one, workspace.cache, "scoring")
         write_predictions(out / PREDICTIONS, rows, scored, predictor)
+
+        def blanked(image: str) -> Grey:
+            return blank_centre(store.one(image), field_of_view(thumbnails.one(image), recipe.preprocess))
+
         rivals = {
-            "blanked": score(predictor, manifest, rows, store, "scoring without the lungs", blank_centre),
+            "blanked": score(
+                predictor, manifest, rows, blanked, workspace.cache, "scoring without the lungs", "blanked"
+            ),
             **run_probes(learn, manifest.targets(learn), rows, scored.targets, thumbnails, recipe.multi_label),
         }
 
@@ -56,9 +65,16 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
         for name in sorted(set(rows["source"][~is_test])):
             ours, theirs = statistics(rows["source"] == name)
             external[name] = _external(recipe, rows[rows["source"] == name], ours, theirs, thumbnails)
+        fallback = None
+        if predictor.precision != "float32":
+            exact = Predictor(model / "bundle", exact=True)
+            answers = score(exact, manifest, test_rows, store.one, workspace.cache, "scoring the float32 fallback")
+            fallback = measure(Statistics(answers, test.resamples), recipe.classes)
         wrong = wrong_kind(manifest)
         found = report.Report(
-            gate=judge(recipe, metrics, audited, external),
+            gate=judge(recipe, metrics, audited, external, fallback),
+            precision=predictor.precision,
+            fallback=fallback,
             comparison=_against_champion(workspace, recipe, manifest, test_rows, test.scored),
             audit=audited,
             test=metrics,
@@ -70,7 +86,9 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
 
         (out / report.FILE).write_text(found.model_dump_json(indent=2), encoding="utf-8")
         draw_plots(out / "plots", found, test.scored, trained.history)
-        mistakes = card.confident_mistakes(recipe, test.scored, lambda at: store.read([test_rows["hash"].iloc[at]])[0])
+        for plot in (model / PLOTS).glob("*.png"):
+            shutil.copy(plot, out / "plots")
+        mistakes = card.confident_mistakes(recipe, test.scored, lambda at: store.one(test_rows["hash"].iloc[at]))
         notes = Checked.read(checked).validation.notes
         card.write_card(out, recipe, found, manifest, notes, trained.lineage, trained.real_negatives, mistakes)
         run.log_metrics(found.flat())
@@ -125,5 +143,5 @@ def _compare_with(
     if rows["group"].nunique() < MIN_SHARED_GROUPS:
         return too_few(rows["group"].nunique())
     store, _ = prepare_rows(workspace, manifest, rows, predictor.bundle.preprocess)
-    theirs = score(predictor, manifest, rows, store, "scoring the champion")
+    theirs = score(predictor, manifest, rows, store.one, workspace.cache, "scoring the champion")
     return compare(ours[new], theirs, Resamples(rows["group"]), recipe.classes, slice_members(rows), recipe.gate)

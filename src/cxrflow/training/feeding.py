@@ -1,12 +1,15 @@
 """Feeding NumPy batches to Keras, with the next one made while this one trains."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
+Batches: TypeAlias = tf.data.Dataset
 
-def feed(make: Callable[[int], Sequence[np.ndarray]], batches: int, *shapes: tuple[int, ...]) -> tf.data.Dataset:
+
+def feed(make: Callable[[int], Sequence[np.ndarray]], batches: int, *shapes: tuple[int, ...]) -> Batches:
     """`make` gives a batch by its number: one array for each of `shapes`, which leave out the batch's own size.
 
     `Dataset.from_generator` is avoided: it retunes malloc for the whole process, and training slows by a third.

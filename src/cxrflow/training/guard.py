@@ -8,7 +8,7 @@ from cxrflow import progress
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.guard import SIZE, guard_input
 from cxrflow.training.feeding import feed
-from cxrflow.training.fit import seed_everything
+from cxrflow.training.hardware import seed_everything
 from cxrflow.training.impostors import IMPOSTORS, hazy, restyle
 
 BATCH = 64

@@ -2,9 +2,12 @@
 
 import ctypes
 import platform
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from cxrflow.errors import CxrflowError
@@ -14,20 +17,30 @@ from cxrflow.errors import CxrflowError
 class Hardware:
     device: str
     policy: str
-    strategy: tf.distribute.Strategy
+    scope: Callable[[], AbstractContextManager[object]] = nullcontext  # A model is built inside it.
+
+
+def seed_everything(seed: int) -> None:
+    keras.utils.set_random_seed(seed)
+    tf.config.experimental.enable_op_determinism()
+
+
+def spread_over(devices: Sequence[str], kind: str, policy: str) -> Hardware:
+    """Each batch is shared out between the devices."""
+    scope = tf.distribute.MirroredStrategy(devices).scope if len(devices) > 1 else nullcontext
+    return Hardware(f"{len(devices)} {kind}", policy, scope)
 
 
 def choose_hardware(require_gpu: bool) -> Hardware:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
         oldest = min(detail.get("compute_capability", (0, 0)) for detail in details)
-        strategy = tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy()
-        return Hardware(f"{len(gpus)} GPU", gpu_policy(oldest), strategy)
+        return spread_over([gpu.name for gpu in tf.config.list_logical_devices("GPU")], "GPU", gpu_policy(oldest))
     if require_gpu:
         raise CxrflowError("the recipe sets train.require_gpu, and TensorFlow finds no GPU")
     _keep_freed_memory()
     cpuinfo = Path("/proc/cpuinfo")
-    return Hardware("CPU", cpu_policy(cpuinfo.read_text() if cpuinfo.exists() else ""), tf.distribute.get_strategy())
+    return Hardware("CPU", cpu_policy(cpuinfo.read_text() if cpuinfo.exists() else ""))
 
 
 def gpu_policy(compute_capability: tuple[int, int]) -> str:

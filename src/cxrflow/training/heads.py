@@ -1,56 +1,151 @@
-"""A logistic-regression head on frozen features."""
+"""scikit-learn heads on a network's features, handed over as plain arrays."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from cxrflow.training.batches import Examples
+from cxrflow.imaging.parallel import CORES
+from cxrflow.inference.calibration import Floats
+from cxrflow.inference.heads import Head, Layers, Trees
+from cxrflow.recipes import schema
 
-STRENGTHS = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)  # scikit-learn's C.
+STRENGTHS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C.
+NEVER = -10.0  # The logit of a class that has no training image.
 
-Floats = NDArray[np.float32]
+
+@dataclass(frozen=True)
+class Table:
+    features: Floats
+    targets: Floats
+    strata: np.ndarray  # Each image's source and view.
+
+    def task(self, finding: int | None) -> tuple[Floats, np.ndarray, Floats]:
+        """Features, truth and weights: for one finding, or for exclusive classes."""
+        truth = self.targets.argmax(axis=1) if finding is None else self.targets[:, finding]
+        known = ~np.isnan(truth)
+        return self.features[known], truth[known].astype(int), _balance(truth[known], self.strata[known])
 
 
-def fit_head(features: Sequence[Floats], train: Examples, validation: Examples, multi_label: bool) -> Floats:
-    """Weights by outputs, with the bias as the last row. The regularisation is chosen on validation data."""
-    scaler = StandardScaler().fit(features[0])
-    inputs = [scaler.transform(values) for values in features]
-    splits = train, validation
-    if multi_label:
-        tasks = [[split.targets[:, at] for split in splits] for at in range(train.targets.shape[1])]
-    elif train.targets.shape[1] == 2:
-        tasks = [[split.targets[:, 0] for split in splits]]
+def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path) -> Head:
+    """Nothing here sees test data. With `head.features`, the SHAP plots go to `plots`."""
+    settings, seed, width = recipe.head or schema.Head(), recipe.train.seed, train.features.shape[1]
+    kept = np.arange(width)
+    if settings.features:
+        from cxrflow.training.ranking import rank_features
+
+        forest = fit_estimator("forest", train, seed)
+        kept = rank_features(forest, validation, recipe.classes, plots)[: settings.features]
+        train, validation = (replace(table, features=table.features[:, kept]) for table in (train, validation))
+    if settings.kind not in ("logistic", "mlp"):
+        return as_trees(fit_estimator(settings.kind, train, seed), kept, len(recipe.classes))
+
+    scaler = StandardScaler().fit(train.features)
+    train, validation = (replace(table, features=scaler.transform(table.features)) for table in (train, validation))
+    if settings.kind == "mlp":
+        first, *later = as_layers(fit_estimator("mlp", train, seed), len(recipe.classes))
     else:
-        tasks = [[split.targets.argmax(axis=1) for split in splits]]
-
-    def known(at: int, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        recorded = ~np.isnan(truth)
-        return inputs[at][recorded], truth[recorded], _balance(truth[recorded], np.array(splits[at].sources)[recorded])
-
-    def attempt(strength: float) -> tuple[float, np.ndarray]:
-        loss, columns = 0.0, []
-        for learn, check in tasks:
-            model = LogisticRegression(C=strength, max_iter=500).fit(*known(0, learn))
-            values, truth, weights = known(1, check)
-            if len(truth):
-                loss += log_loss(truth, model.predict_proba(values), sample_weight=weights, labels=model.classes_)
-            slopes = model.coef_ / scaler.scale_
-            columns.append(np.vstack([slopes.T, model.intercept_ - slopes @ scaler.mean_]))
-        return loss, np.hstack(columns)
-
-    return np.asarray(min(map(attempt, STRENGTHS), key=lambda tried: tried[0])[1], np.float32)
+        first, later = _logistic(train, validation, recipe.multi_label), []
+    # The scaling and the choice of features become part of the first layer.
+    whole = np.zeros((width + 1, first.shape[1]))
+    whole[kept] = first[:-1] / scaler.scale_[:, None]
+    whole[-1] = first[-1] - scaler.mean_ @ whole[kept]
+    return Layers((whole, *later))
 
 
-def _balance(truth: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Every class weighs the same. Within a class a source weighs the square root of its size, so that a large
-    one cannot drown a small one, nor a handful of images stand for a hospital.
+def fit_estimator(kind: str, train: Table, seed: int) -> Any:
+    estimators = {
+        "mlp": MLPClassifier((100,), alpha=0.01, max_iter=200),
+        "boosting": GradientBoostingClassifier(max_features="sqrt", init="zero"),
+        "bagging": RandomForestClassifier(max_features=None, n_jobs=CORES),  # Each split may use every feature.
+        "forest": RandomForestClassifier(n_jobs=CORES),
+    }
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return estimators[kind].set_params(random_state=seed).fit(*train.task(None))
+
+
+def as_layers(mlp: Any, classes: int) -> list[Floats]:
+    *hidden, last = (np.vstack(layer) for layer in zip(mlp.coefs_, mlp.intercepts_, strict=True))
+    return [*hidden, _for_every_class(last, mlp.classes_, classes)]
+
+
+def as_trees(ensemble: Any, kept: np.ndarray, classes: int) -> Trees:
+    votes = isinstance(ensemble, RandomForestClassifier)
+    members = np.array(ensemble.estimators_, object).reshape(len(ensemble.estimators_), -1)
+    trees = [member.tree_ for member in members.flat]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])
+    value, children = np.zeros((roots[-1], classes)), []
+    for at, (root, tree) in enumerate(zip(roots, trees, strict=False)):
+        nodes = root + np.arange(tree.node_count)[:, None]
+        below = np.column_stack([tree.children_left, tree.children_right])
+        children.append(np.where(below < 0, nodes, root + below))
+        if votes:
+            value[nodes, ensemble.classes_] = tree.value[:, 0] / len(trees)
+        else:  # Boosting grows a tree for each class in turn or, of two classes, for the second alone.
+            value[nodes, ensemble.classes_[-members.shape[1] :][at % members.shape[1]]] = (
+                tree.value[:, 0] * ensemble.learning_rate
+            )
+    if not votes:
+        value[: roots[1], np.setdiff1d(np.arange(classes), ensemble.classes_)] = NEVER
+    feature = kept[np.concatenate([tree.feature for tree in trees]).clip(0)]
+    threshold = np.concatenate([tree.threshold for tree in trees])
+    return Trees(roots[:-1], feature, threshold, np.concatenate(children), value, np.array(votes))
+
+
+def _logistic(train: Table, validation: Table, multi_label: bool) -> Floats:
+    """The regularisation is relaxed for as long as that lowers the loss on validation data."""
+    classes = train.targets.shape[1]
+    findings: Sequence[int | None] = range(classes) if multi_label else [None]
+    models = [LogisticRegression(max_iter=500, warm_start=True) for _ in findings]
+
+    def attempt(model: Any, finding: int | None) -> tuple[float, Floats]:
+        features, truth, weights = train.task(finding)
+        if len(set(truth)) < 2:
+            return 0, np.append(np.zeros(features.shape[1]), -NEVER if truth.any() else NEVER)[:, None]
+        model.fit(features, truth, weights)
+        layer = _for_every_class(
+            np.vstack([model.coef_.T, model.intercept_]), model.classes_, 2 if multi_label else classes
+        )
+        features, truth, weights = validation.task(finding)
+        logits = Layers((layer,))(features)
+        loss = weights @ (np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(truth)), truth])
+        return float(loss), layer[:, 1:] if multi_label else layer
+
+    best: tuple[float, Floats] | None = None
+    for strength in STRENGTHS:
+        tried = [
+            attempt(model.set_params(C=strength), finding) for model, finding in zip(models, findings, strict=True)
+        ]
+        loss = sum(loss for loss, _ in tried)
+        if best and loss > best[0]:
+            break
+        best = loss, np.hstack([layer for _, layer in tried])
+    assert best is not None
+    return best[1]
+
+
+def _for_every_class(layer: Floats, present: np.ndarray, classes: int) -> Floats:
+    """scikit-learn has an output for each class that it saw or, of two, for the second alone."""
+    whole = np.zeros((len(layer), classes))
+    whole[-1] = NEVER
+    whole[:, present] = np.hstack([np.zeros_like(layer), layer]) if layer.shape[1] == 1 else layer
+    return whole
+
+
+def _balance(truth: np.ndarray, strata: np.ndarray) -> Floats:
+    """Every class weighs the same. Within a class a source's view weighs the square root of its size, so that a
+    large one cannot drown a small one, nor a handful of images stand for a hospital.
     """
     weights = np.zeros(len(truth))
     for value in np.unique(truth):
-        _, source, sizes = np.unique(sources[truth == value], return_inverse=True, return_counts=True)
-        weights[truth == value] = sizes[source] ** -0.5 / np.sqrt(sizes).sum()
-    return weights * len(truth) / (weights.sum() or 1)
+        _, stratum, sizes = np.unique(strata[truth == value], return_inverse=True, return_counts=True)
+        weights[truth == value] = sizes[stratum] ** -0.5 / np.sqrt(sizes).sum()
+    return np.asarray(weights * len(truth) / (weights.sum() or 1))

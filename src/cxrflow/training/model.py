@@ -1,56 +1,115 @@
-"""From examples to the network files of a bundle."""
+"""The network of a bundle: trained, or taken as pretrained, once for all the recipes that share it."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from cxrflow.inference.bundle import HEAD, NETWORK
+from cxrflow.data.pixels import content_hash, file_hash
+from cxrflow.files import read_json, write_json
+from cxrflow.imaging.finding import walk
+from cxrflow.inference.bundle import HEAD, NETWORK, copy_network
+from cxrflow.inference.heads import Head, Layers, load_head, save_head
 from cxrflow.recipes.schema import Recipe
+from cxrflow.training import networks
 from cxrflow.training.batches import Examples
-from cxrflow.training.export import export
-from cxrflow.training.fit import Epoch, best_epoch, fit
-from cxrflow.training.frozen import embed, place_backbone
-from cxrflow.training.hardware import choose_hardware
-from cxrflow.training.heads import fit_head
-from cxrflow.training.networks import pretrained_weights
+from cxrflow.training.keeping import kept, key_of
+
+Epoch = dict[str, float]
+_RECORD = "record.json"
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Network:
     history: list[Epoch]
     facts: dict[str, str]
     summary: str
+    head: Head | None  # The output layer that it was trained with.
 
 
-def train_model(
+def place_network(
     recipe: Recipe,
     train: Examples,
     validation: Examples,
     bundle: Path,
     cache: Path,
+    on_epoch: Callable[[int, Epoch], None],
+) -> Network:
+    """Put in `bundle` the network up to its features. TensorFlow is imported only if there is work for it."""
+    if recipe.train.require_gpu:
+        from cxrflow.training.hardware import choose_hardware
+
+        choose_hardware(require_gpu=True)
+    if networks.is_frozen(recipe):
+        folder = kept(cache / "backbones" / _design_key(recipe), lambda scratch: _export_frozen(recipe, scratch))
+        copy_network(folder / NETWORK, bundle)
+        return Network([], read_json(folder / _RECORD), f"frozen {recipe.network.name}", None)
+
+    key, trained = network_key(recipe, train, validation), False
+    checkpoints = cache / "checkpoints" / key
+
+    def make(scratch: Path) -> None:
+        nonlocal trained
+        _train(recipe, train, validation, checkpoints, on_epoch, scratch)
+        trained = True
+
+    folder = kept(cache / "networks" / key, make)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    copy_network(folder / NETWORK, bundle)
+    history, facts = read_json(folder / _RECORD).values()
+    if not trained:
+        for number, epoch in enumerate(history, 1):
+            on_epoch(number, epoch)
+    summary = (
+        f"{int(facts['parameters']):,} parameters ({facts['trained_on']}{'' if trained else '; trained earlier'}); "
+        f"kept epoch {facts['epoch_kept']} of {len(history)}, "
+        f"validation accuracy {history[int(facts['epoch_kept']) - 1]['val_accuracy']:.3f}"
+    )
+    return Network(history, facts, summary, load_head(folder / HEAD))
+
+
+def network_key(recipe: Recipe, *splits: Examples) -> str:
+    """Equal for recipes that differ only in their name, head, decisions, guard or gate."""
+    data = [(list(split.hashes), content_hash(split.targets.tobytes())) for split in splits]
+    settings = recipe.train.model_dump(exclude={"require_gpu"}), recipe.network.tune, recipe.preprocess
+    return key_of(_design_key(recipe), settings, recipe.multi_label, data, code=["fit.py", "batches.py"])
+
+
+def _design_key(recipe: Recipe) -> str:
+    weights = networks.pretrained_weights(recipe)
+    files = [file_hash(Path(weights) / file) for file in walk(Path(weights))] if weights else []
+    code = [f"networks/{networks.NETWORKS[recipe.network.name].module}.py", "networks/pretrained.py", "export.py"]
+    return key_of(files or weights, recipe.preprocess.size, code=code)
+
+
+def _export_frozen(recipe: Recipe, folder: Path) -> None:
+    from cxrflow.training.export import export
+
+    model = networks.build_features(recipe)
+    export(model, folder / NETWORK)
+    write_json(folder / _RECORD, {"parameters": str(model.count_params()), "trained_on": "CPU, float32"})
+
+
+def _train(
+    recipe: Recipe,
+    train: Examples,
+    validation: Examples,
     checkpoints: Path,
     on_epoch: Callable[[int, Epoch], None],
-) -> Fitted:
+    folder: Path,
+) -> None:
+    import keras
+
+    from cxrflow.training.export import export
+    from cxrflow.training.fit import best_epoch, fit
+    from cxrflow.training.hardware import choose_hardware
+
     hardware = choose_hardware(recipe.train.require_gpu)
-    if pretrained_weights(recipe):
-        return _train_head(recipe, train, validation, bundle, cache)
-    model, history = fit(recipe, train, validation, hardware, checkpoints, on_epoch)
-    export(model, bundle / NETWORK)
-    kept, trained_on = best_epoch(history), f"{hardware.device}, {hardware.policy}"
-    facts = {"parameters": str(model.count_params()), "trained_on": trained_on, "epoch_kept": str(kept)}
-    summary = (
-        f"{model.count_params():,} parameters ({trained_on}); kept epoch {kept} of {len(history)}, "
-        f"validation accuracy {history[kept - 1]['val_accuracy']:.3f}"
-    )
-    return Fitted(history, facts, summary)
-
-
-def _train_head(recipe: Recipe, train: Examples, validation: Examples, bundle: Path, cache: Path) -> Fitted:
-    parameters = place_backbone(recipe, bundle, cache)
-    features, new = embed(recipe, bundle, cache, [train, validation])
-    np.save(bundle / HEAD, fit_head(features, train, validation, recipe.multi_label))
-    cached = sum(map(len, features)) - new
-    summary = f"a linear head on frozen {recipe.network.name} ({new:,} images embedded, {cached:,} cached)"
-    return Fitted([], {"parameters": str(parameters), "trained_on": "CPU, float32"}, summary)
+    model, history, trained_on = fit(recipe, train, validation, hardware, checkpoints, on_epoch)
+    logits = model.get_layer("logits")
+    export(keras.Model(model.input, logits.input), folder / NETWORK)
+    save_head(Layers((np.vstack(logits.get_weights()),)), folder / HEAD)
+    facts = {"parameters": str(model.count_params()), "trained_on": trained_on, "epoch_kept": str(best_epoch(history))}
+    write_json(folder / _RECORD, {"history": history, "facts": facts})

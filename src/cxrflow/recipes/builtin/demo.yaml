@@ -5,7 +5,7 @@ classes: [opacity, clear]
 sources:
   - name: demo
 preprocess: {size: 32}
-network: {name: cnn9}
+network: {name: cnn9, precision: float32}
 train:
   epochs: 16
   batch_size: 16

@@ -18,32 +18,52 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Design:
     module: str
-    weights: str | None = None  # With pretrained weights the network is frozen, and only a head is fitted.
+    weights: str | None = None
+    smallest: int = 32  # Pixels a side.
 
 
 NETWORKS = {
     "cnn9": Design("cnn9"),
-    "resnet18": Design("pretrained", "hf://timm/resnet18.a1_in1k"),
-    "densenet121": Design("pretrained", "hf://timm/densenet121.tv_in1k"),
+    "cnn24": Design("cnn24"),
+    "covirnet": Design("covirnet", smallest=75),
+    "dinov2-small": Design("dinov2", "hf://facebook/dinov2-small"),
+    "densenet121": Design("imagenet", "hf://timm/densenet121.tv_in1k"),
+    "densenet201": Design("imagenet", "hf://timm/densenet201.tv_in1k"),
+    "mobilenetv2": Design("mobilenetv2", "hf://timm/mobilenetv2_100.ra_in1k"),
+    "resnet18": Design("imagenet", "hf://timm/resnet18.a1_in1k"),
+    "resnet101": Design("imagenet", "hf://timm/resnet101.tv_in1k"),
+    "xception": Design("xception", "hf://keras/xception_41_imagenet", smallest=71),
 }
 
 
 def check_network(recipe: Recipe) -> None:
     network = recipe.network
-    if network.name not in NETWORKS:
+    if (design := NETWORKS.get(network.name)) is None:
         raise CxrflowError(f"recipe {recipe.name}: there is no network {network.name} (there is {', '.join(NETWORKS)})")
-    if network.weights and not NETWORKS[network.name].weights:
-        raise CxrflowError(f"recipe {recipe.name}: {network.name} is trained from scratch, and takes no weights")
+    if (network.weights or network.tune) and not design.weights:
+        raise CxrflowError(f"recipe {recipe.name}: {network.name} is not pretrained, and takes no weights or tune")
+    if recipe.preprocess.size < design.smallest:
+        raise CxrflowError(f"recipe {recipe.name}: {network.name} needs a preprocess.size of {design.smallest} or more")
 
 
 def pretrained_weights(recipe: Recipe) -> str | None:
     return recipe.network.weights or NETWORKS[recipe.network.name].weights
 
 
+def is_frozen(recipe: Recipe) -> bool:
+    return bool(pretrained_weights(recipe)) and not recipe.network.tune
+
+
 def build_features(recipe: Recipe) -> "keras.Model":
     build = import_module(f"{__name__}.{NETWORKS[recipe.network.name].module}").build
-    weights = pretrained_weights(recipe)
-    return build(recipe.preprocess.size, weights) if weights else build(recipe.preprocess.size)
+    if not (weights := pretrained_weights(recipe)):
+        return build(recipe.preprocess.size)
+    model = build(recipe.preprocess.size, weights)
+    model.trainable = False  # Batch normalisation keeps its statistics too.
+    kernels = [weight for weight in model.weights if weight.name.endswith("kernel")]
+    for kernel in kernels[::-1][: recipe.network.tune]:
+        kernel.trainable = True
+    return model
 
 
 def build_classifier(recipe: Recipe) -> "keras.Model":

@@ -1,6 +1,9 @@
-"""Backbones with ImageNet or self-supervised weights, from Hugging Face or from a local folder."""
+"""What the pretrained networks share. Weights come from Hugging Face or a folder, and are never made up."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -8,22 +11,35 @@ from keras import layers
 
 from cxrflow.errors import CxrflowError, first_line
 
-_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+HUB = "hf://"
 
 
-def build(size: int, weights: str) -> keras.Model:
-    import keras_hub
-
-    if not weights.startswith("hf://") and not Path(weights).is_dir():
-        raise CxrflowError(f"the pretrained weights {weights} are neither a folder nor hf://OWNER/NAME")
+@contextmanager
+def obtaining(weights: str) -> Iterator[None]:
+    if not weights.startswith(HUB) and not Path(weights).is_dir():
+        raise CxrflowError(f"the pretrained weights {weights} are neither a folder nor {HUB}OWNER/NAME")
     try:
-        backbone = keras_hub.models.Backbone.from_preset(weights, image_shape=(size, size, 3))
+        yield
     except Exception as error:  # The hub, the network and the converter each have errors of their own.
         raise CxrflowError(
             f"the pretrained weights {weights} cannot be had ({first_line(error)}); without internet, copy them "
             "to a folder and name it with --set network.weights=FOLDER"
         ) from error
-    pixels = keras.Input((size, size, 1), name="pixels")
+
+
+def load_backbone(weights: str, size: int, **changes: Any) -> keras.Model:
+    import keras_hub
+
+    with obtaining(weights):
+        return keras_hub.models.Backbone.from_preset(weights, image_shape=(size, size, 3), **changes)
+
+
+def as_photograph(
+    pixels: keras.KerasTensor,
+    mean: Sequence[float] = (0.485, 0.456, 0.406),
+    deviation: Sequence[float] = (0.229, 0.224, 0.225),
+) -> keras.KerasTensor:
+    """Three channels, scaled as in pretraining. The defaults are ImageNet's."""
     x = layers.Concatenate(name="channels")([pixels, pixels, pixels])
-    x = layers.Rescaling((1 / 255 / _DEVIATION).tolist(), (-_MEAN / _DEVIATION).tolist(), name="scale")(x)
-    return keras.Model(pixels, layers.GlobalAveragePooling2D(name="features")(backbone(x)), name=backbone.name)
+    scale, offset = 1 / 255 / np.array(deviation), -np.array(mean) / deviation
+    return layers.Rescaling(scale.tolist(), offset.tolist(), name="scale")(x)

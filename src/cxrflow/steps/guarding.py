@@ -1,0 +1,42 @@
+"""The input guard of a bundle. It is trained again only when the data has changed enough to matter to it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.data.manifest import Manifest
+from cxrflow.data.store import Store
+from cxrflow.files import read_json, write_json
+from cxrflow.inference.bundle import GUARD, copy_network
+from cxrflow.inference.guard import Guard
+from cxrflow.recipes.schema import Recipe
+from cxrflow.steps.preprocess import wrong_kind
+from cxrflow.training.keeping import kept_while_alike, key_of
+
+MAX_IMAGES = 20_000
+MUST_ACCEPT = 0.98  # Of the new frontal images, for a guard to be reused.
+
+
+def place_guard(recipe: Recipe, manifest: Manifest, thumbnails: Store, bundle: Path, cache: Path) -> int:
+    """Returns the number of real negatives that it learned from."""
+    if not recipe.guard.steps:
+        return 0
+    negatives = wrong_kind(manifest)
+    frontal, wrong = list(manifest.used("train")["hash"]), list(negatives.loc[~negatives["held_out"], "hash"])
+
+    def train(folder: Path) -> None:
+        from cxrflow.training.export import export
+        from cxrflow.training.guard import fit_guard
+
+        images = thumbnails.read(frontal[:MAX_IMAGES]), thumbnails.read(wrong[:MAX_IMAGES])
+        export(fit_guard(*images, recipe.guard.steps, recipe.train.seed), folder / GUARD)
+        write_json(folder / "negatives.json", len(images[1]))
+
+    def suits(folder: Path, new: set[str]) -> bool:
+        guard = Guard(folder / GUARD)
+        return bool(np.mean([guard.accepts(thumbnails.one(image)) for image in new]) >= MUST_ACCEPT)
+
+    key = key_of(recipe.guard, recipe.train.seed, wrong, code=["guard.py", "impostors.py"])
+    folder = kept_while_alike(cache / "guards" / key, frontal, train, suits)
+    copy_network(folder / GUARD, bundle)
+    return int(read_json(folder / "negatives.json"))

@@ -1,0 +1,105 @@
+"""The precision that a bundle is served in, chosen by a rule on validation data and never by timing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.evaluation.bootstrap import Resamples
+from cxrflow.evaluation.metrics import Scored, Statistics
+from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.bundle import QUANTIZED, Precision, network_file
+from cxrflow.inference.calibration import Calibration, Floats, fit_calibration
+from cxrflow.inference.features import Features
+from cxrflow.inference.heads import Head
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
+from cxrflow.recipes.schema import Recipe
+from cxrflow.training.batches import Examples, augment
+from cxrflow.training.heads import Table, fit_head
+from cxrflow.training.keeping import key_of
+from cxrflow.training.quantizing import place_int8
+
+MAY_LOSE = {"roc_auc": 0.002, "balanced_accuracy": 0.005}
+ENOUGH = 100  # With fewer validation images, a lower precision could pass by luck.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The network in one precision, with a head and a calibration of its own."""
+
+    precision: Precision
+    head: Head
+    calibration: Calibration
+    probabilities: Floats  # On the validation images.
+    figures: dict[str, float]
+    embedded: int
+
+    def losses(self, other: "Candidate") -> dict[str, float]:
+        return {name: other.figures[name] - self.figures[name] for name in MAY_LOSE}
+
+    def may_replace(self, other: "Candidate") -> bool:
+        return all(loss <= MAY_LOSE[name] for name, loss in self.losses(other).items())  # NaN is never within.
+
+
+@dataclass(frozen=True)
+class Fitting:
+    recipe: Recipe
+    train: Examples
+    validation: Examples
+    own_head: Head | None
+    bundle: Path
+    plots: Path
+    cache: Path
+
+    def candidate(self, precision: Precision) -> Candidate:
+        """Heads learn from the very network that will be served."""
+        recipe = self.recipe
+        network = CompiledNetwork(self.bundle / network_file(precision), recipe.preprocess.size, precision)
+        features = Features(network, recipe.preprocess, self.cache)
+
+        def table(split: Examples, copies: int = 0) -> Table:
+            found = [features.of(split.hashes, split.store.one, f"embedding in {precision}")]
+            found += [self._augmented(network, copy) for copy in range(copies)]
+            return Table(np.vstack(found), np.vstack([split.targets] * len(found)), np.tile(split.strata, len(found)))
+
+        validation = table(self.validation)
+        if (head := self.own_head) is None or recipe.head:
+            head = fit_head(recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots)
+        logits = head(validation.features)
+        calibration = fit_calibration(logits, validation.targets, recipe)
+        probabilities = calibration.probabilities(logits)
+        scored = Scored(validation.targets, probabilities, calibration.decisions(probabilities), recipe.multi_label)
+        statistics = Statistics(scored, Resamples(np.arange(len(logits)), draws=0))
+        figures = {name: float(statistics.overall(name)[0]) for name in MAY_LOSE}
+        return Candidate(precision, head, calibration, probabilities, figures, features.embedded)
+
+    def _augmented(self, network: CompiledNetwork, copy: int) -> Floats:
+        """The features of one augmented copy of each training image. It depends on that image alone, to be cached."""
+        settings = self.recipe.train
+
+        def load(image: str) -> Grey:
+            random = np.random.default_rng([settings.seed, copy, int(image, 16)])
+            return augment(self.train.store.one(image), settings.augment, random)
+
+        alteration = key_of(settings.augment, settings.seed, copy, code=["batches.py"])
+        features = Features(network, self.recipe.preprocess, self.cache, alteration)
+        return features.of(self.train.hashes, load, "embedding augmented copies")
+
+    def faster_than(self, exact: Candidate) -> tuple[Candidate | None, str]:
+        """The lowest precision that keeps the answers, if there is one, and what was found."""
+        if self.recipe.network.precision == "float32":
+            return None, "the recipe asks for float32"
+        if len(self.validation.hashes) < ENOUGH:
+            return None, f"under {ENOUGH} validation images are too few to judge a lower precision"
+        place_int8(self.bundle, self.recipe.preprocess, self.train, self.cache)
+        lower: list[Precision] = ["int8", "bfloat16"] if has_bfloat16() else ["int8"]
+        found = []
+        for precision in lower:
+            candidate = self.candidate(precision)
+            changes = (f"{name.replace('_', ' ')} {-loss:+.4f}" for name, loss in candidate.losses(exact).items())
+            found.append(f"{precision} against float32 on validation data: {', '.join(changes)}")
+            if candidate.may_replace(exact):
+                return candidate, "; ".join(found)
+            for file in self.bundle.glob(f"{Path(QUANTIZED).stem}.*"):
+                file.unlink()
+        return None, "; ".join(found)

@@ -1,0 +1,37 @@
+"""The int8 form of an exported network, made with NNCF."""
+
+from pathlib import Path
+
+import numpy as np
+import openvino
+
+from cxrflow.data.pixels import file_hash
+from cxrflow.inference.bundle import NETWORK, QUANTIZED, copy_network
+from cxrflow.recipes.schema import Preprocess
+from cxrflow.training.batches import Examples
+from cxrflow.training.keeping import kept_while_alike, key_of
+
+SAMPLE = 96  # Training images that set the range of each activation.
+
+
+def place_int8(bundle: Path, steps: Preprocess, train: Examples, cache: Path) -> None:
+    def quantize(folder: Path) -> None:
+        import nncf
+
+        model = openvino.Core().read_model(bundle / NETWORK)
+        model.reshape([1, steps.size, steps.size, 1])
+        # Rows are in the order of their hashes, so the first are a random sample.
+        images = train.store.read(train.hashes[:SAMPLE])[:, None, :, :, None].astype(np.float32)
+        attends = any(operation.get_type_name() == "Softmax" for operation in model.get_ops())
+        quantized = nncf.quantize(
+            model,
+            nncf.Dataset(list(images)),
+            preset=nncf.QuantizationPreset.MIXED,
+            subset_size=len(images),
+            model_type=nncf.ModelType.TRANSFORMER if attends else None,
+        )
+        openvino.save_model(quantized, folder / QUANTIZED, compress_to_fp16=False)
+
+    files = [file_hash((bundle / NETWORK).with_suffix(suffix)) for suffix in (".xml", ".bin")]
+    stem = cache / "networks" / key_of(files, steps, code=["quantizing.py"])
+    copy_network(kept_while_alike(stem, train.hashes, quantize) / QUANTIZED, bundle)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from cxrflow.inference.heads import Layers, load_head, save_head
+from cxrflow.training.heads import Table, as_layers, as_trees, fit_estimator, fit_head
+from tests.support.images import recipe
+
+KINDS = ["logistic", "mlp", "boosting", "bagging", "forest"]
+
+
+def table(seed, present=(0, 1, 2), count=150):
+    """Features 5, 6 and 7 tell the classes. The other nine are noise."""
+    random = np.random.default_rng(seed)
+    targets = np.eye(3, dtype="f4")[random.choice(present, count)]
+    features = random.normal(size=(count, 12))
+    features[:, 5:8] += 6 * targets
+    return Table((50 + 9 * features).astype("f4"), targets, random.choice(["a", "b"], count))
+
+
+@pytest.mark.parametrize("present", [(0, 1, 2), (0, 2)])
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_saved_head_gives_what_scikit_learn_gives(tmp_path, kind, present):
+    estimator = fit_estimator(kind, table(0, present), 0)
+    head = Layers(tuple(as_layers(estimator, 3))) if kind == "mlp" else as_trees(estimator, np.arange(12), 3)
+    save_head(head, tmp_path / "head.npz")
+    unseen = table(1).features
+    logits = load_head(tmp_path / "head.npz")(unseen)
+    found = np.exp(logits[:, present]) - 0.005 if kind in ("bagging", "forest") else softmax(logits[:, present], axis=1)
+    np.testing.assert_allclose(found, estimator.predict_proba(unseen), atol=1e-4)
+    assert set(logits.argmax(axis=1)) == set(present)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_head_uses_only_the_features_that_shap_ranks_first(tmp_path, kind):
+    head = fit_head(
+        recipe(classes=["$a^$", "b", "c"], head={"kind": kind, "features": 3}), table(0), table(1), tmp_path
+    )
+    test = table(2)
+    assert np.mean(head(test.features).argmax(axis=1) == test.targets.argmax(axis=1)) > 0.95
+    spoiled = test.features.copy()
+    spoiled[:, [*range(5), *range(8, 12)]] = 1e4
+    np.testing.assert_array_equal(head(spoiled), head(test.features))
+    assert {path.name for path in tmp_path.iterdir()} == {"shap-importance.png", "shap-summary.png"}
+
+
+def test_an_unknown_finding_is_not_learned_as_absent(tmp_path):
+    train, test = table(0, count=300), table(2)
+    cases = np.flatnonzero(train.targets[:, 0] == 1)
+    train.targets[cases[10:], 0] = np.nan
+    train.targets[:, 2] = 0
+    head = fit_head(recipe(classes=["a", "b", "c"], multi_label=True), train, table(1), tmp_path)
+    called = head(test.features) > 0
+    assert np.mean(called[:, :2] == test.targets[:, :2]) > 0.98
+    assert not called[:, 2].any()
