@@ -24,7 +24,7 @@ def weights_for(name, folder):
     """A local folder, as on a cluster without internet."""
     if name == "xception":  # A small one with random weights: the hub's is not needed to show that it fits.
         keras_hub.models.XceptionBackbone(
-            [[8, 8], [16, 16], [16, 16, 16], [16, 16], [32, 32]], [False, True, False, True, False]
+            [[8, 8], [16, 16], [16, 16, 16], [24, 24], [32, 32]], [False, True, False, True, False]
         ).save_to_preset(folder)
         return str(folder)
     hub = NETWORKS[name].weights.removeprefix("hf://")
