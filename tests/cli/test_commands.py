@@ -102,3 +102,11 @@ def test_evaluate_reports_overlap_by_patient_and_by_copy(demo, tmp_path):
     assert found["metrics"]["overall"]["accuracy"]["value"] > 0.85
     elsewhere = cxrflow_json(demo.home, "evaluate", "demo", tmp_path / "new", "--patient-ids", "another-hospital")
     assert elsewhere["overlap"] == 1
+
+
+def test_stages_draws_each_step(tmp_path):
+    (tmp_path / "chest.png").write_bytes(xray(1))
+    found = cxrflow_json(tmp_path, "stages", "chest.png", "--set", "preprocess.steps=[blur, otsu]")
+    assert (found["stages"], found["picture"]) == (["resize", "blur", "otsu"], "chest-stages.png")
+    assert (tmp_path / found["picture"]).read_bytes().startswith(b"\x89PNG")
+    assert "would overwrite" in cxrflow(tmp_path, "stages", "chest.png", "--output", "chest.png", status=2).stderr

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from cxrflow import __version__
-from cxrflow.cli import cluster, data, demo, models, pipeline, scoring, servers
+from cxrflow.cli import cache, cluster, data, demo, models, pipeline, scoring, servers, stages
 from cxrflow.errors import CxrflowError, UsageError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in demo.app, pipeline.app, cluster.app, models.app, scoring.app, servers.app:
+for group in demo.app, pipeline.app, cluster.app, models.app, scoring.app, stages.app, servers.app, cache.app:
     app.add_typer(group)
 app.add_typer(data.app, name="data")
 

@@ -43,9 +43,13 @@ def steps_key(steps: Preprocess) -> str:
     return content_hash(steps.model_dump_json().encode())[:16]
 
 
+def pixel_store(cache: Path, steps: Preprocess) -> Store:
+    return Store(decoded_folder(cache) / f"pixels-{steps_key(steps)}", (steps.size, steps.size))
+
+
 def prepared_store(cache: Path, steps: Preprocess, paths: Mapping[str, Path]) -> tuple[Store, int]:
     """A store that holds the image of each hash in `paths`, and how many had to be decoded."""
-    store = Store(decoded_folder(cache) / f"pixels-{steps_key(steps)}", (steps.size, steps.size))
+    store = pixel_store(cache, steps)
 
     def make(key: str) -> Grey:
         return prepare(decode(read_unchanged(paths[key], key)).pixels, steps)

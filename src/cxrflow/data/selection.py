@@ -64,7 +64,7 @@ def build_manifest(workspace: Workspace, version: str, files: Hashes, recipe: Re
             tables.append(wrong.assign(source=name, external=False, labels=[()] * len(wrong)))
 
     rows = pd.concat(tables, ignore_index=True)
-    rows = _place(rows, recipe, workspace.cache, workspace.state / "splits.parquet")
+    rows = _place(rows, recipe, workspace.cache, workspace.splits)
     header = Header(
         data_version=version,
         classes=recipe.classes if recipe else sorted({name for source in facts.values() for name in source.records}),

@@ -25,8 +25,8 @@ class Scorer:
         self.network = CompiledNetwork(folder / network_file(precision), size, precision)
         self.head = load_head(folder / (HEAD if precision == "float32" else FAST_HEAD))
 
-    def __call__(self, pixels: Grey) -> Floats:
-        return np.asarray(self.head(self.network(pixels)[None])[0])
+    def __call__(self, pixels: Grey, alone: bool = False) -> Floats:
+        return np.asarray(self.head(self.network(pixels, alone)[None])[0])
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,20 @@ class Predictor:
             self.bundle = self.bundle.model_copy(update={"calibration": calibration, "golden": golden})
         return bool(agrees)
 
+    def spread_lone_images(self) -> None:
+        """For an endpoint: a caller who is alone waits less, and the network takes twice the memory."""
+        golden = np.load(self.folder / GOLDEN)
+        self.scorer.network.spread_lone_images(prepare(image, self.bundle.preprocess) for image in golden)
+
     def admit(self, data: bytes) -> Admitted:
         image = decode(data)
         small = thumbnail(image.pixels)
         self.guard.check(image, small)
         return Admitted(image.pixels, small, prepare(image.pixels, self.bundle.preprocess))
 
-    def answer(self, image: Admitted) -> dict[str, Any]:
+    def answer(self, image: Admitted, alone: bool = False) -> dict[str, Any]:
         calibration, classes = self.bundle.calibration, self.bundle.classes
-        probabilities = calibration.probabilities(self.scorer(image.prepared)[None])
+        probabilities = calibration.probabilities(self.scorer(image.prepared, alone)[None])
         called = [name for name, yes in zip(classes, calibration.decisions(probabilities)[0], strict=True) if yes]
         return {
             **({"labels": called} if calibration.multi_label else {"label": called[0]}),

@@ -28,7 +28,11 @@ class Run:
     def start(cls, workspace: Workspace, name: str, tags: Mapping[str, str]) -> "Run":
         owner = {PIPELINE_RUN: run} if (run := workspace.settings.pipeline_run) else {}
         with connect(workspace) as client:
-            created = client.create_run(experiment_id(client, workspace), tags={**tags, **owner}, run_name=name)
+            experiment = experiment_id(client, workspace)
+            if same := tags.get("fingerprint"):  # An attempt that was killed could not end its run.
+                for killed in client.search_runs([experiment], f"status = 'RUNNING' AND tags.fingerprint = '{same}'"):
+                    client.set_terminated(killed.info.run_id, "KILLED")
+            created = client.create_run(experiment, tags={**tags, **owner}, run_name=name)
         progress.emit("run", id=created.info.run_id)
         return cls(workspace, created.info.run_id)
 

@@ -1,5 +1,6 @@
 """The work behind a request. It runs in worker threads, off the event loop."""
 
+import threading
 from typing import Any
 
 from cxrflow.inference import rise
@@ -8,10 +9,16 @@ from cxrflow.pages import data_url
 from cxrflow.serving import metrics
 from cxrflow.serving.watcher import Served
 
+_in_hand: set[int] = set()  # The threads that are working on an image.
+
 
 def predict(served: Served, data: bytes) -> dict[str, Any]:
-    image = served.predictor.admit(data)
-    answer = _answer(served, image)
+    _in_hand.add(threading.get_ident())
+    try:
+        image = served.predictor.admit(data)
+        answer = _answer(served, image, alone=len(_in_hand) == 1)
+    finally:
+        _in_hand.remove(threading.get_ident())
     served.drift.observe(image.thumbnail, next(iter(answer["probabilities"].values())))
     for label in [answer["label"]] if "label" in answer else answer["labels"] or ["(none)"]:
         metrics.ANSWERS.labels(served.version.name, served.version.number, label).inc()
@@ -31,5 +38,5 @@ def explain(served: Served, data: bytes) -> dict[str, Any]:
     return {**answer, "explains": label, **pictures}
 
 
-def _answer(served: Served, image: Admitted) -> dict[str, Any]:
-    return {**served.predictor.answer(image), "model": served.version.identity}
+def _answer(served: Served, image: Admitted, alone: bool = False) -> dict[str, Any]:
+    return {**served.predictor.answer(image, alone), "model": served.version.identity}

@@ -45,6 +45,7 @@ _SCHEMAS = {
             "classes": {"type": "array", "items": _TEXT},
             "multi_label": _FLAG,
             "thresholds": _BY_NAME,
+            "precision": {"enum": ["float32", "bfloat16", "int8"]},
             "tolerance": {"type": "number"},
             "drift": _BY_NAME,
             "refused": {

@@ -65,6 +65,7 @@ class Routes:
                 "classes": bundle.classes,
                 "multi_label": bundle.calibration.multi_label,
                 "thresholds": dict(zip(bundle.classes, bundle.calibration.thresholds, strict=True)),
+                "precision": served.predictor.precision,
                 "tolerance": bundle.tolerance,
                 "drift": served.drift.indices(),
                 "refused": dataclasses.asdict(refusal) if (refusal := watcher.refusal) else None,

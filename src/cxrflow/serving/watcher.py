@@ -101,6 +101,7 @@ class Watcher:
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"):  # Workers share the folder.
             predictor = load_bundle(self._workspace, version, self._folder / version.key)
+            predictor.spread_lone_images()
             record = {"format": FORMAT, "version": dataclasses.asdict(version)}
             write_json(self._folder / "served.json", record)
             for other in self._folder.iterdir():

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cxrflow.data import reasons, versions
 from cxrflow.data.manifest import Manifest
-from cxrflow.data.pixels import prepared_store, thumbnail_store
+from cxrflow.data.pixels import pixel_store, prepared_store, thumbnail_store
 from cxrflow.data.scan import scan
 from cxrflow.data.store import Store
 from cxrflow.imaging.transforms import THUMBNAIL
@@ -22,6 +22,7 @@ def preprocess(workspace: Workspace, recipe: Recipe, out: Path, checked: Path) -
 
     small = _paths(workspace, pd.concat([used, wrong_kind(manifest)]))
     if missing := thumbnail_store(workspace.cache).missing(small):  # Ingest ran on another machine.
+        versions.ensure(workspace, manifest.header.data_version)
         scan({key: small[key] for key in missing}, workspace.cache)
     thumbnail_store(workspace.cache).export(list(small), out / "thumbnails")
     size = recipe.preprocess.size
@@ -29,7 +30,8 @@ def preprocess(workspace: Workspace, recipe: Recipe, out: Path, checked: Path) -
 
 
 def prepare_rows(workspace: Workspace, manifest: Manifest, rows: pd.DataFrame, steps: Preprocess) -> tuple[Store, int]:
-    versions.ensure(workspace, manifest.header.data_version)
+    if pixel_store(workspace.cache, steps).missing(rows["hash"]):  # In a pod, this downloads the data.
+        versions.ensure(workspace, manifest.header.data_version)
     return prepared_store(workspace.cache, steps, _paths(workspace, rows))
 
 

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 from cxrflow.evaluation.report import Report
 from cxrflow.files import whole_folder
+from cxrflow.inference.bundle import Bundle, keep_only_float32
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.promotion import promote, record_champion
 from cxrflow.registry.publishing import make_challenger, publish
@@ -23,8 +25,8 @@ def register(workspace: Workspace, recipe: Recipe, out: Path, model: Path, evalu
     """Safe to repeat: a second attempt finds the first one's version, and finishes what it left."""
     trained, report = Trained.read(model), Report.read(evaluation)
     with Run(workspace, trained.run_id).failing_on_error() as run:
-        version = find_by_fingerprint(workspace, recipe.model, trained.fingerprint) or publish(
-            run, recipe.model, model / "bundle", _tags(recipe, trained, report), _description(report)
+        version = find_by_fingerprint(workspace, recipe.model, trained.fingerprint) or _publish(
+            run, recipe, model / "bundle", trained, report
         )
         standing = _set_aliases(workspace, recipe, version)
         reports = reports_folder(workspace, version)
@@ -35,6 +37,14 @@ def register(workspace: Workspace, recipe: Recipe, out: Path, model: Path, evalu
             Run(workspace, run_id).finish()
     report_result(workspace, recipe, version, out, registered=True)
     return f"{version}{standing}"
+
+
+def _publish(run: Run, recipe: Recipe, bundle: Path, trained: Trained, report: Report) -> Version:
+    with tempfile.TemporaryDirectory() as scratch:
+        # Evaluate may have run on another kind of processor than train. What it could not score is not served.
+        if report.precision == "float32" and Bundle.read(bundle).fast:
+            keep_only_float32(bundle := Path(shutil.copytree(bundle, Path(scratch) / "bundle")))
+        return publish(run, recipe.model, bundle, _tags(recipe, trained, report), _description(report))
 
 
 def _set_aliases(workspace: Workspace, recipe: Recipe, version: Version) -> str:

@@ -1,5 +1,6 @@
 """What the KFP components and the DVC stages share: calling one step, whole or not at all."""
 
+import shutil
 import time
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ from cxrflow.files import whole_folder
 from cxrflow.recipes.schema import Recipe
 from cxrflow.workspace import Workspace
 
+NEARLY_FULL = 100 * 2**20
 RESULT = "result.json"  # In the output of the step at which a run ends well.
 # Each step, and the steps whose outputs it takes, by the name of the argument.
 STEPS: dict[str, dict[str, str]] = {
@@ -33,6 +35,9 @@ def run_step(name: str, recipe: Recipe, out: Path, **inputs: Path | str) -> str:
     except Exception as error:
         expected = isinstance(error, CxrflowError | OSError)
         message = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"
+        # Libraries report a full disk in words of their own, or in none.
+        if (free := shutil.disk_usage(next(filter(Path.exists, out.absolute().parents))).free) < NEARLY_FULL:
+            expected, message = True, f"{message} (the disk has {free // 2**20} MiB free: `cxrflow prune` frees some)"
         progress.emit("failed", recipe=recipe.name, step=name, message=message, expected=expected)
         if expected:
             raise CxrflowError(f"{name}: {message}") from error

@@ -106,6 +106,9 @@ def _train(
     from cxrflow.training.fit import best_epoch, fit
     from cxrflow.training.hardware import choose_hardware
 
+    for split in train, validation:  # Inside an epoch, TensorFlow would bury the message of a corrupt cache.
+        for image in split.hashes:
+            split.store.one(image)
     hardware = choose_hardware(recipe.train.require_gpu)
     model, history, trained_on = fit(recipe, train, validation, hardware, checkpoints, on_epoch)
     logits = model.get_layer("logits")

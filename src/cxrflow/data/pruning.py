@@ -1,0 +1,32 @@
+"""Freeing the space that a workspace's caches take."""
+
+import shutil
+import time
+from pathlib import Path
+
+from cxrflow.data.pixels import decoded_folder
+from cxrflow.workspace import Workspace
+
+
+def prune(workspace: Workspace, days: float) -> int:
+    """Remove the entries that have not changed for `days`, and return their bytes.
+
+    What is known of each image and its copies stays. It is small, and `cxrflow evaluate` finds overlap with it.
+    """
+    cache, decoded = workspace.cache, decoded_folder(workspace.cache)
+    entries = [
+        *(folder for folder in cache.glob("decoder-*") if folder != decoded),
+        *(folder for kind in ("pixels", "features") for folder in decoded.glob(f"{kind}-*")),
+        *(
+            path
+            for kind in ("backbones", "networks", "guards", "checkpoints", "bundles")
+            for path in cache.glob(f"{kind}/*")
+        ),
+    ]
+    freed = 0
+    for entry in filter(Path.is_dir, entries):
+        files = [path.lstat() for path in (entry, *entry.rglob("*"))]
+        if max(file.st_mtime for file in files) <= time.time() - days * 86400:
+            shutil.rmtree(entry)
+            freed += sum(file.st_size for file in files)
+    return freed
