@@ -6,7 +6,7 @@ REGISTRY ?=
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-servers lint repro compile images push lock
+.PHONY: install demo test test-servers lint bench results repro compile images push lock
 
 install: .venv/installed
 
@@ -34,6 +34,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# DATA is a folder of the public sets: see docs/figures.md.
+bench: install
+	$(BIN)/python -m benchmarks.speed "$(DATA)" .cxrflow/bench $(ARGS)
+
+results: install
+	$(BIN)/python -m benchmarks.results "$(DATA)" .cxrflow/results $(ARGS)
 
 repro: install
 	$(BIN)/cxrflow demo --data-only

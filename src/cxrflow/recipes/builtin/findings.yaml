@@ -1,13 +1,13 @@
 name: findings
 model: findings
-description: The 14 findings of NIH ChestX-ray14, several to an image, from frozen DenseNet121 features.
+description: The 14 findings of NIH ChestX-ray14, several to an image, from frozen DINOv2 features.
 multi_label: true
 classes: [atelectasis, cardiomegaly, consolidation, edema, effusion, emphysema, fibrosis, hernia, infiltration,
           mass, nodule, pleural-thickening, pneumonia, pneumothorax]
 sources:
   - {name: nih}
-preprocess: {size: 224}
-network: {name: densenet121}
+preprocess: {size: 308, steps: [chest]}
+network: {name: dinov2-small, precision: float32}  # Trying int8 would embed every image twice.
 gate:
   floors: {roc_auc: 0.7}
   primary: roc_auc

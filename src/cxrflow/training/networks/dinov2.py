@@ -5,7 +5,7 @@ from keras import layers, ops
 
 from cxrflow.training.networks.pretrained import as_photograph, load_backbone
 
-POOLED = (6, 8)
+POOLED = (4, 6, 8)
 
 
 def build(size: int, weights: str) -> keras.Model:

@@ -1,0 +1,1 @@
+"""Each interface beside what a user could pick instead: `make bench DATA=FOLDER`."""

@@ -1,0 +1,80 @@
+"""An epoch, retraining, and a run with nothing to do."""
+
+import json
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+from benchmarks.speed.bench import BASELINE, CXRFLOW, Bench, report
+
+SIZES = {"train": 128, "validation": 32}
+SOURCES = ("cohen", "radiography", "nih", "shenzhen", "actualmed")
+
+
+def epoch(bench: Bench) -> None:
+    images = sorted((bench.data / "radiography").rglob("Normal-*.png"))
+    for split, count in SIZES.items():
+        for name in "ab":
+            bench.folder_of(f"epoch/{split}/{name}", [images.pop() for _ in range(count // 2)], count // 2, ".png")
+
+    def seconds(*command: object) -> float:
+        return statistics.median(
+            map(float, bench.run(*command, bench.home / "inputs/epoch")[1].splitlines()[-1].split())
+        )
+
+    found = bench.interleaved(lambda: seconds(sys.executable, "-m", __name__), lambda: seconds(*BASELINE, "train"))
+    report(f"An epoch of {SIZES['train']} images: cnn9", *found, "s", 1)
+
+
+def retraining(bench: Bench) -> None:
+    """Every twentieth image arrives after the first run."""
+    home = bench.home / "retraining"
+    shutil.rmtree(home, ignore_errors=True)
+    for name in SOURCES:
+        shutil.copytree(bench.data / name, home / "data" / name, copy_function=shutil.copyfile)
+    for folder in home.rglob("*/"):
+        folder.chmod(0o755)
+    late = [path for path in sorted(home.glob("data/**/*.*")) if path.suffix != ".csv" and path.is_file()][::20]
+    held = {path: path.read_bytes() for path in late}
+    for path in late:
+        path.unlink()
+
+    def run(registers: bool) -> float:
+        seconds, output = bench.run(*CXRFLOW, "run", "covid", "--json", home=home)
+        assert bool(json.loads(output)[0]["version"]) == registers
+        return seconds
+
+    cold = run(True)
+    for path, content in held.items():
+        path.write_bytes(content)
+    report("`run covid` after 5% more images, against its cold run", run(True), cold, "s", 4)
+    unchanged, usage = bench.interleaved(lambda: run(False), lambda: bench.run(*CXRFLOW, "--help")[0])
+    print(f"| `run covid` with nothing changed | {unchanged:.1f} s | | | 15 s{', missed' * (unchanged > 15)} |")
+    print(f"| `--help` | {usage:.2f} s | | | 0.3 s{', missed' * (usage > 0.3)} |")
+
+
+def _our_epochs(folder: Path) -> None:
+    """Prints the seconds of each epoch after the first, with its checkpoint."""
+    import time
+
+    import numpy as np
+
+    from cxrflow.data.pixels import file_hash, prepared_store
+    from cxrflow.recipes.loading import load_recipe
+    from cxrflow.training.batches import Examples
+    from cxrflow.training.fit import fit
+    from cxrflow.training.hardware import choose_hardware
+
+    recipe, splits, ends = load_recipe("covid-cnn9", changes=["train.epochs=3"]), [], []
+    shutil.rmtree(cache := folder / "cache", ignore_errors=True)
+    for split in SIZES:
+        paths = {file_hash(path): path for path in (folder / split).rglob("*.png")}
+        targets = np.array([[path.parent.name == name for name in "ab"] for path in paths.values()], np.float32)
+        splits.append(Examples(prepared_store(cache, recipe.preprocess, paths)[0], list(paths), targets, []))
+    fit(recipe, *splits, choose_hardware(False), cache / "checkpoints", lambda *_: ends.append(time.monotonic()))
+    print(*np.diff(ends))
+
+
+if __name__ == "__main__":
+    _our_epochs(Path(sys.argv[1]))
