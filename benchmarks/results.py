@@ -63,7 +63,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--epochs", type=int, help="shorten the papers' schedules")
-    parser.add_argument("--only", default="*", help="a pattern for the runs to make; the page shows the others as not run")
+    parser.add_argument(
+        "--only", default="*", help="a pattern for the runs to make; the page shows the others as not run"
+    )
     parser.add_argument("--page", type=Path, default=Path(__file__).parents[1] / "docs" / "results.md")
     arguments = parser.parse_args()
     os.environ["CXRFLOW_HOME"] = str(arguments.folder)
@@ -73,7 +75,7 @@ def main() -> None:
         if not (workspace.data / name).exists():
             add_source(workspace, str(arguments.data / name), name, False)
     for name, recipe in planned(arguments.epochs):
-        if (runs / name).match(arguments.only) and not (runs / name).exists():
+        if (runs / name).match(arguments.only) and not (runs / name / "evaluate").exists():
             run(workspace, recipe, runs / name, cold=name in RECOMMENDED)
     write_page(runs, arguments.page)
 

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
-from cxrflow.evaluation.metrics import Estimate, Metrics, estimate
 from cxrflow.evaluation.bootstrap import Resamples
+from cxrflow.evaluation.metrics import Estimate, Metrics, estimate
 from cxrflow.evaluation.report import Report
 from cxrflow.files import read_json
 from cxrflow.steps.train import Trained

@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.speed.bench import BASELINE, CXRFLOW, Bench, report
 
 SIZES = {"train": 128, "validation": 32}
+POLICY = "from cxrflow.training.hardware import choose_hardware; print(choose_hardware(False).policy)"
 SOURCES = ("cohen", "radiography", "nih", "shenzhen", "actualmed")
 
 
@@ -24,7 +25,8 @@ def epoch(bench: Bench) -> None:
         )
 
     found = bench.interleaved(lambda: seconds(sys.executable, "-m", __name__), lambda: seconds(*BASELINE, "train"))
-    report(f"An epoch of {SIZES['train']} images: cnn9", *found, "s", 1)
+    policy = bench.run(sys.executable, "-c", POLICY)[1].strip()
+    report(f"An epoch of {SIZES['train']} images: cnn9, {policy}", *found, "s", 1 if policy == "float32" else 2)
 
 
 def retraining(bench: Bench) -> None:

@@ -61,6 +61,7 @@ def test_the_papers_protocol_keeps_copies_lists_absent_classes_and_never_passes(
         tracked.data / "more",
         {f"{('opacity', 'clear')[n % 2]}/{n}.png": xray(7000 + n % 2, opacity=n % 2 == 0) for n in range(40)},
     )
+    shutil.move(shutil.copytree(tracked.data / "more", tmp_path / "inner"), tracked.data / "more")  # It holds itself.
     changes = [
         "split.by=image",
         "classes=[opacity, clear, hernia]",
@@ -100,6 +101,7 @@ class TestPrecision:
         served, report = load_bundle(tracked, all_versions(tracked)[0]), Report.read(tmp_path / "evaluate")
         assert (served.precision, report.precision) == ("int8", "int8")
         assert report.fallback.overall["accuracy"].value > 0.85
+        assert any(check.text.startswith("test, in the float32 fallback") for check in report.gate.checks)
         assert "float32 fallback" in (tmp_path / "evaluate/card.html").read_text()
         assert_evaluated_answers(served, tracked, tmp_path)
 

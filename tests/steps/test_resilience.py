@@ -225,6 +225,23 @@ def test_mlflow_gone_midway_leaves_no_half_registered_version(workspace, undistu
         cable.shutdown()
 
 
+@pytest.mark.servers
+def test_s3_gone_midway_changes_no_data(workspace, s3, tmp_path, monkeypatch):
+    before = add_source(workspace, str(write(tmp_path / "old", class_folders(range(4)))), "own").version
+    for name, content in class_folders(range(4, 8)).items():
+        s3.put_object(Bucket="xrays", Key=f"cut/{name}", Body=content)
+    monkeypatch.setattr("cxrflow.data.s3.ATTEMPTS", 1)
+    with Cable(int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])) as cable:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{cable.server_address[1]}")
+        cable.cut_at = b"/cut/opacity/6.png"
+        with pytest.raises(CxrflowError, match="s3://xrays/cut"):
+            add_source(workspace, "s3://xrays/cut", "own")
+        assert version_for(workspace) == before
+        cable.cut_at, cable.cut = None, False
+        assert add_source(workspace, "s3://xrays/cut", "own").files == 4
+        cable.shutdown()
+
+
 def test_prune_frees_the_caches_and_nothing_else(tracked, undisturbed, bundle, tmp_path):
     with_champion(tracked, bundle, undisturbed)
     (network,) = tracked.cache.glob("networks/*")

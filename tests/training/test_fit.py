@@ -46,6 +46,16 @@ def test_a_killed_run_resumes_and_ends_as_an_undisturbed_one(examples, tmp_path)
     assert loss == pytest.approx(expected[best_epoch(expected) - 1]["val_loss"], abs=0.005)
 
 
+def test_a_corrupt_checkpoint_is_not_resumed(examples, tmp_path):
+    def train():
+        return fit(small(epochs=1), examples, examples, Hardware("CPU", "float32"), tmp_path / "c", print)[1]
+
+    first = train()
+    assert train() == first
+    next(tmp_path.glob("c/*/best.npz")).write_bytes(b"rot")
+    assert [(epoch["loss"], epoch == first[0]) for epoch in train()] == [(first[0]["loss"], False)]
+
+
 def test_mixed_precision_trains_and_gives_back_float32(examples, tmp_path):
     mixed = Hardware("CPU", "mixed_bfloat16")
     model, history, _ = fit(small(epochs=1), examples, examples, mixed, tmp_path / "c", lambda *_: None)

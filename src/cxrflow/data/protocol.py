@@ -11,7 +11,8 @@ from cxrflow.recipes.schema import Split
 
 def split_by_image(rows: pd.DataFrame, fractions: Split) -> pd.DataFrame:
     """Undo the removal of copies, and make each file a group of its own. External sources stay as they are."""
-    used = ~rows["external"] & (rows["left_out"].isna() | rows["left_out"].isin([reasons.DUPLICATE, reasons.CONFLICT]))
+    kept = rows["left_out"].isna() | rows["left_out"].isin([reasons.DUPLICATE, reasons.CONFLICT])
+    used = kept & ~rows["external"] & rows["hash"].notna()  # An archive's second copy of itself was never read.
     groups = rows.loc[used, "file"].map(lambda file: hashlib.sha256(file.encode()).hexdigest()[:13])
     positions = groups.map(lambda digits: int(digits, 16) / 16**13).astype(float)
     edges = [0, 1 - fractions.test - fractions.validation, 1 - fractions.test, 1]

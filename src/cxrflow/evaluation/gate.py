@@ -33,7 +33,11 @@ class Verdict(BaseModel, frozen=True):
 
 
 def judge(
-    recipe: Recipe, test: Metrics, audit: Audit, external: Mapping[str, External], fallback: Metrics | None = None
+    recipe: Recipe,
+    test: Metrics,
+    audit: Audit,
+    external: Mapping[str, External],
+    fallback: Mapping[str, Metrics] | None = None,
 ) -> Verdict:
     checks: list[Check] = []
     if recipe.split.by == "image":
@@ -49,8 +53,8 @@ def judge(
         text = f"test: under {MIN_GROUPS} patient groups of {', '.join(small)}, too few to judge"
         checks.append(Check(passed=False, text=text))
     checks += _floors("test", test, recipe)
-    if fallback:
-        checks += _floors("the float32 fallback", fallback, recipe)
+    for name, metrics in (fallback or {}).items():
+        checks += _floors(f"{name}, in the float32 fallback", metrics, recipe)
     for name, source in external.items():
         checks += _floors(name, source.metrics, recipe)
     return Verdict(outcome="passed" if all(check.passed for check in checks) else "failed", checks=checks)

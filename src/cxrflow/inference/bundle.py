@@ -24,7 +24,7 @@ QUANTIZED = "int8.xml"
 HEAD = "head.npz"
 FAST_HEAD = "fast-head.npz"
 GUARD = "guard.xml"
-GOLDEN = "golden.npy"  # Generated images, whose logits the index records.
+GOLDEN = "golden.npy"  # Generated images, whose answers the index records.
 SEEN = "seen.npy"  # Keyed hashes of the patients and images in the training and validation groups.
 SCORE = "score"  # In the reference: the probability of the first class.
 

@@ -13,7 +13,7 @@ from cxrflow.imaging.transforms import prepare, thumbnail
 from cxrflow.inference.bundle import FAST_HEAD, GOLDEN, GUARD, HEAD, Bundle, Precision, network_file
 from cxrflow.inference.calibration import Calibration, Floats
 from cxrflow.inference.guard import Guard
-from cxrflow.inference.heads import load_head
+from cxrflow.inference.heads import Trees, load_head
 from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
 from cxrflow.recipes.schema import Preprocess
 
@@ -64,7 +64,7 @@ class Predictor:
         self.scorer = Scorer(self.folder, self.bundle.preprocess.size, precision)
         # Logits are compared, since a saturated probability would hide a fault. A probability moves at most
         # half as far as the logits behind it.
-        found = golden_logits(self.scorer, np.load(self.folder / GOLDEN), self.bundle.preprocess)
+        found = golden_answers(self.scorer, np.load(self.folder / GOLDEN), self.bundle.preprocess)
         if agrees := np.allclose(found, golden, rtol=1e-4, atol=self.bundle.tolerance / calibration.scale):
             self.bundle = self.bundle.model_copy(update={"calibration": calibration, "golden": golden})
         return bool(agrees)
@@ -94,5 +94,7 @@ class Predictor:
         return self.answer(self.admit(data))
 
 
-def golden_logits(scorer: Scorer, images: Grey, steps: Preprocess) -> Floats:
-    return np.array([scorer(prepare(image, steps)) for image in images], float)
+def golden_answers(scorer: Scorer, images: Grey, steps: Preprocess) -> Floats:
+    """Logits or, under trees, features: a rounding error on another processor can flip a tree's vote."""
+    answer = scorer.network if isinstance(scorer.head, Trees) else scorer
+    return np.array([answer(prepare(image, steps)) for image in images], float)

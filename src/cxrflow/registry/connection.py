@@ -23,7 +23,11 @@ def connect(workspace: Workspace) -> Iterator[MlflowClient]:
     try:
         yield MlflowClient(uri, uri)
     except MlflowException as error:
-        cause = "it does not answer" if re.search("Max retries exceeded|Connection aborted", str(error)) else first_line(error)
+        cause = (
+            "it does not answer"
+            if re.search("Max retries exceeded|Connection aborted", str(error))
+            else first_line(error)
+        )
         raise CxrflowError(without_password(f"MLflow at {uri}: {cause}")) from error
 
 

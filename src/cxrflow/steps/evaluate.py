@@ -65,16 +65,18 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
         for name in sorted(set(rows["source"][~is_test])):
             ours, theirs = statistics(rows["source"] == name)
             external[name] = _external(recipe, rows[rows["source"] == name], ours, theirs, thumbnails)
-        fallback = None
+        fallback = {}
         if predictor.precision != "float32":
             exact = Predictor(model / "bundle", exact=True)
-            answers = score(exact, manifest, test_rows, store.one, workspace.cache, "scoring the float32 fallback")
-            fallback = measure(Statistics(answers, test.resamples), recipe.classes)
+            answers = score(exact, manifest, rows, store.one, workspace.cache, "scoring the float32 fallback")
+            for name, which in {"test": is_test, **{name: rows["source"] == name for name in external}}.items():
+                found_there = Statistics(answers[which.to_numpy()], Resamples(rows["group"][which]))
+                fallback[name] = measure(found_there, recipe.classes)
         wrong = wrong_kind(manifest)
         found = report.Report(
             gate=judge(recipe, metrics, audited, external, fallback),
             precision=predictor.precision,
-            fallback=fallback,
+            fallback=fallback.get("test"),
             comparison=_against_champion(workspace, recipe, manifest, test_rows, test.scored),
             audit=audited,
             test=metrics,
@@ -86,7 +88,7 @@ def evaluate(workspace: Workspace, recipe: Recipe, out: Path, checked: Path, pix
 
         (out / report.FILE).write_text(found.model_dump_json(indent=2), encoding="utf-8")
         draw_plots(out / "plots", found, test.scored, trained.history)
-        for plot in (model / PLOTS).glob("*.png"):
+        for plot in (model / PLOTS / predictor.precision).glob("*.png"):
             shutil.copy(plot, out / "plots")
         mistakes = card.confident_mistakes(recipe, test.scored, lambda at: store.one(test_rows["hash"].iloc[at]))
         notes = Checked.read(checked).validation.notes

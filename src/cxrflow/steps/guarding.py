@@ -36,7 +36,9 @@ def place_guard(recipe: Recipe, manifest: Manifest, thumbnails: Store, bundle: P
         guard = Guard(folder / GUARD)
         return bool(np.mean([guard.accepts(thumbnails.one(image)) for image in new]) >= MUST_ACCEPT)
 
-    key = key_of(recipe.guard, recipe.train.seed, wrong, code=["guard.py", "impostors.py"])
+    key = key_of(
+        recipe.guard, recipe.train.seed, wrong, code=["guard.py", "impostors.py", "export.py", "../inference/guard.py"]
+    )
     folder = kept_while_alike(cache / "guards" / key, frontal, train, suits)
     copy_network(folder / GUARD, bundle)
     return int(read_json(folder / "negatives.json"))

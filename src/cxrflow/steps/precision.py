@@ -64,7 +64,9 @@ class Fitting:
 
         validation = table(self.validation)
         if (head := self.own_head) is None or recipe.head:
-            head = fit_head(recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots)
+            head = fit_head(
+                recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots / precision
+            )
         logits = head(validation.features)
         calibration = fit_calibration(logits, validation.targets, recipe)
         probabilities = calibration.probabilities(logits)

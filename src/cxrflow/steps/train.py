@@ -13,7 +13,7 @@ from cxrflow.imaging.phantom import phantom
 from cxrflow.imaging.statistics import STATISTICS, Histogram
 from cxrflow.inference import bundle
 from cxrflow.inference.heads import save_head
-from cxrflow.inference.predictor import Scorer, golden_logits
+from cxrflow.inference.predictor import Scorer, golden_answers
 from cxrflow.recipes.schema import Head, Recipe
 from cxrflow.registry.runs import Run
 from cxrflow.steps.guarding import place_guard
@@ -101,7 +101,7 @@ def _seal(
     def answers(candidate: Candidate, head: str) -> list[list[float]]:
         save_head(candidate.head, folder / head)
         scorer = Scorer(folder, recipe.preprocess.size, candidate.precision)
-        return list(golden_logits(scorer, golden, recipe.preprocess).tolist())
+        return list(golden_answers(scorer, golden, recipe.preprocess).tolist())
 
     reference = {name: Histogram.of(learned[name]) for name in STATISTICS}
     reference[bundle.SCORE] = Histogram.of((fast or exact).probabilities[:, 0])

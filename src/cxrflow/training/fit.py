@@ -13,11 +13,12 @@ from keras import ops
 
 from cxrflow import progress
 from cxrflow.errors import CxrflowError
-from cxrflow.files import read_json, whole_folder, write_json
+from cxrflow.files import read_json, write_json
 from cxrflow.recipes.schema import Recipe, Train
 from cxrflow.training.batches import Examples, augment, balancing_weights
 from cxrflow.training.feeding import Batches, feed
 from cxrflow.training.hardware import Hardware, seed_everything
+from cxrflow.training.keeping import checksummed, is_whole
 from cxrflow.training.model import Epoch
 from cxrflow.training.networks import build_classifier
 
@@ -34,7 +35,7 @@ def fit(
     epoch's figures; and what the last epoch was trained on.
     """
     history: list[Epoch] = []
-    if last := max(checkpoints.glob("epoch-*"), default=None):
+    if last := max(filter(is_whole, checkpoints.glob("epoch-*")), default=None):
         history = read_json(last / "history.json")
         progress.note(f"resuming after epoch {len(history)}")
     for number, epoch in enumerate(history, 1):
@@ -165,7 +166,7 @@ def _checkpoint(
     model: keras.Model, history: list[Epoch], hardware: Hardware, checkpoints: Path, previous: Path | None
 ) -> Path:
     folder = checkpoints / f"epoch-{len(history):06}"
-    with whole_folder(folder) as scratch:
+    with checksummed(folder) as scratch:
         model.save_weights(scratch / "last.weights.h5")
         write_json(scratch / "history.json", history)
         write_json(scratch / "hardware.json", f"{hardware.device}, {hardware.policy}")
@@ -173,6 +174,6 @@ def _checkpoint(
             np.savez(scratch / "best.npz", *model.get_weights())
         else:
             shutil.copyfile(previous / "best.npz", scratch / "best.npz")
-    if previous:
-        shutil.rmtree(previous)
+    for other in set(checkpoints.iterdir()) - {folder}:
+        shutil.rmtree(other)
     return folder

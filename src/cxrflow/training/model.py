@@ -74,7 +74,9 @@ def network_key(recipe: Recipe, *splits: Examples) -> str:
     """Equal for recipes that differ only in their name, head, decisions, guard or gate."""
     data = [(list(split.hashes), content_hash(split.targets.tobytes())) for split in splits]
     settings = recipe.train.model_dump(exclude={"require_gpu"}), recipe.network.tune, recipe.preprocess
-    return key_of(_design_key(recipe), settings, recipe.multi_label, data, code=["fit.py", "batches.py"])
+    return key_of(
+        _design_key(recipe), settings, recipe.multi_label, data, code=["fit.py", "batches.py", "networks/__init__.py"]
+    )
 
 
 def _design_key(recipe: Recipe) -> str:

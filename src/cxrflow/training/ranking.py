@@ -24,7 +24,7 @@ def rank_features(forest: Any, validation: "Table", classes: Sequence[str], plot
     order = np.argsort(-importance.sum(axis=1), kind="stable")
     names = [classes[at] for at in forest.classes_]
 
-    plots.mkdir(exist_ok=True)
+    plots.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
         figure, top = Figure((5.5, 4.5), layout="constrained"), order[:SHOWN][::-1]
         axes = figure.add_subplot(title="Importance of features", xlabel="Mean absolute SHAP value")
