@@ -41,7 +41,7 @@ PAPERS = (
         "accuracy",
         {"covid-cnn9": 0.985},
         "covid",
-        "`covid` has adult controls from two more hospitals, so its test images are other, and harder, ones.",
+        "`covid` has adult controls from two more hospitals, so its test images are not the same.",
     ),
     Paper(
         "findings-24",
@@ -77,8 +77,8 @@ PAPERS = (
 
 INTRODUCTION = """# Results
 
-`make results DATA=FOLDER` writes this page. [Models](models.md) has the method and the choices behind
-it, and [Figures](figures.md) describes `DATA` and the machine. Intervals are 95%, from a bootstrap over patient groups.
+`make results DATA=FOLDER` writes this page. [Models](models.md) has the method and the choices behind it, and
+[Figures](figures.md) describes `DATA` and the machine. Intervals are 95%, from a bootstrap over patient groups.
 
 | Column | Meaning |
 |---|---|
@@ -208,9 +208,10 @@ def _targets(runs: Path) -> Iterator[str]:
     external = covid.predictions("external")
     by_view = roc_auc_score(external["truth"] == COVID, external["view"] == "AP")
     scored = sum("actualmed" in found.report.external for found in map(Outcome.read, runs.iterdir()) if found)
-    yield (
+    yield textwrap.fill(
         f"Actualmed has {len(external)} labelled images, and the view alone (AP for COVID-19) has a ROC AUC of "
-        f"{by_view:.2f} there. The runs behind this page scored {scored} models on it."
+        f"{by_view:.2f} there. The runs behind this page scored {scored} models on it.",
+        120,
     )
     yield _table(
         ["Recipe", "ROC AUC", "Balanced accuracy", "Border's ROC AUC", "Served in", "Training", "Gate"],
@@ -275,7 +276,7 @@ def _value(found: Estimate | None) -> str:
 def _interval(found: Estimate | None) -> str:
     if found is None:
         return _value(found)
-    return f"{found.value:.3f} ({found.low:.2f} to {found.high:.2f})"
+    return f"{found.value:.3f} ({found.low:.3f} to {found.high:.3f})"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -4,20 +4,23 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
 from cxrflow.data.manifest import Manifest
 from cxrflow.evaluation.report import Report
+from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import Bundle
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.versions import all_versions
-from cxrflow.steps import precision
+from cxrflow.steps import guarding, precision
+from cxrflow.steps.preprocess import open_pixels
 from cxrflow.steps.running import STEPS
 from cxrflow.steps.validate import Checked
-from tests.support.images import class_folders, recipe, write, xray
+from tests.support.images import class_folders, encoded, recipe, write, xray
 from tests.support.models import QUICK, altered, run_steps
 
 ALL = list(STEPS)
@@ -53,6 +56,27 @@ def test_retraining_on_a_frozen_backbone_embeds_only_the_new_images(tracked, tmp
     before, after = (len(Manifest.read(tmp_path / run / "ingest").used("train", "validation")) for run in "ab")
     assert f"({after - before} images embedded, {before} cached)" in summary
     assert_evaluated_answers(load_bundle(tracked, all_versions(tracked)[0]), tracked, tmp_path / "b")
+
+
+def test_the_guard_is_reused_for_a_little_new_data_and_not_after_a_removal(tracked, tmp_path, monkeypatch):
+    monkeypatch.setattr(guarding, "MUST_ACCEPT", 0)  # After three steps it accepts what it likes.
+    guarded = recipe(checks={"min_per_class": 1}, **QUICK | {"guard": {"steps": 3}})
+
+    def guards():
+        run_steps(tracked, guarded, tmp_path, ALL[:3])
+        thumbnails = open_pixels(tmp_path / "preprocess", guarded)[1]
+        guarding.place_guard(guarded, Manifest.read(tmp_path / "ingest"), thumbnails, tmp_path, tracked.cache)
+        return len(list(tracked.cache.glob("guards/*")))
+
+    write(tracked.data / "own", class_folders(range(80)))
+    assert guards() == 1
+    larger = {f"opacity/copy-{n}.png": encoded(cv2.resize(phantom(n, opacity=True), (200, 200))) for n in (0, 2, 4, 6)}
+    write(tracked.data / "own", class_folders(range(200, 204)) | larger)
+    assert guards() == 1
+    used = Manifest.read(tmp_path / "ingest").used("train")["file"]
+    assert used.str.contains("copy-").any()
+    (tracked.data / used[~used.str.contains("copy-|/20\\d")].iloc[0]).unlink()
+    assert guards() == 2
 
 
 def test_the_papers_protocol_keeps_copies_lists_absent_classes_and_never_passes(tracked, demo, tmp_path):

@@ -63,6 +63,6 @@ def _grey(image: Image.Image) -> Grey:
         shades = values / (2 ** (bits + bits % 2) - 1)
         # Pillow heeds a TIFF's "white is zero" only up to 8 bits.
         return to_bytes(1 - shades if image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0 else shades)
-    if image.has_transparency_data:
+    if image.has_transparency_data and (image.mode != "RGBA" or image.getchannel("A").getextrema()[0] != 255):
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "L" else image.convert("L"))

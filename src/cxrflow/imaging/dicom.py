@@ -52,7 +52,8 @@ def _stored_values(dataset: Dataset) -> NDArray[np.integer]:
             codec = openjpeg if syntax in uid.JPEG2000TransferSyntaxes else libjpeg
             declared = codec.get_parameters(get_frame(dataset.PixelData, 0, number_of_frames=1))
             check_pixels(declared["columns"], declared["rows"])
-        dataset.pixel_array_options(index=0)
+        # Of the two codecs for JPEG-LS, pydicom would take the slower.
+        dataset.pixel_array_options(index=0, decoding_plugin="pyjpegls" if syntax in uid.JPEGLSTransferSyntaxes else "")
         return dataset.pixel_array
     except ImageError:
         raise

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
+from cxrflow.data import reasons
 from cxrflow.data.manifest import Manifest
 from cxrflow.data.store import Store
 from cxrflow.files import read_json, write_json
@@ -34,11 +33,16 @@ def place_guard(recipe: Recipe, manifest: Manifest, thumbnails: Store, bundle: P
 
     def suits(folder: Path, new: set[str]) -> bool:
         guard = Guard(folder / GUARD)
-        return bool(np.mean([guard.accepts(thumbnails.one(image)) for image in new]) >= MUST_ACCEPT)
+        accepted = [guard.accepts(thumbnails.one(image)) for image in new.intersection(frontal)]
+        return sum(accepted) >= MUST_ACCEPT * len(accepted)
 
-    key = key_of(
-        recipe.guard, recipe.train.seed, wrong, code=["guard.py", "impostors.py", "export.py", "../inference/guard.py"]
-    )
-    folder = kept_while_alike(cache / "guards" / key, frontal, train, suits)
+    code = ["guard.py", "impostors.py", "export.py", "../inference/guard.py"]
+    key = key_of(recipe.guard, recipe.train.seed, len(wrong).bit_length(), code=code)
+    # Every copy counts, so that a new one taking an old one's place in training is not a removal.
+    rows = manifest.rows
+    copies = rows.loc[
+        rows["group"].isin(manifest.used("train")["group"]) & rows["left_out"].eq(reasons.DUPLICATE), "hash"
+    ]
+    folder = kept_while_alike(cache / "guards" / key, [*frontal, *copies, *wrong], train, suits)
     copy_network(folder / GUARD, bundle)
     return int(read_json(folder / "negatives.json"))

@@ -63,7 +63,7 @@ class Fitting:
             return Table(np.vstack(found), np.vstack([split.targets] * len(found)), np.tile(split.strata, len(found)))
 
         validation = table(self.validation)
-        if (head := self.own_head) is None or recipe.head:
+        if (head := self.own_head) is None or recipe.head or precision != "float32":
             head = fit_head(
                 recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots / precision
             )
