@@ -15,6 +15,7 @@ from cxrflow.inference.bundle import Bundle
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.bundles import load_bundle
+from cxrflow.registry.runs import Run
 from cxrflow.registry.versions import all_versions
 from cxrflow.steps import guarding, precision
 from cxrflow.steps.preprocess import open_pixels
@@ -140,7 +141,11 @@ class TestPrecision:
         # Evaluation on such a processor cannot score int8, so int8 must not be registered.
         shutil.copy(elsewhere / "bundle.json", tmp_path / "train/bundle")
         trained = tmp_path / "train/training.json"
-        trained.write_text(json.dumps(json.loads(trained.read_text()) | {"fingerprint": "other"}))
+        trained.write_text(
+            json.dumps(
+                json.loads(trained.read_text()) | {"fingerprint": "other", "run_id": Run.start(tracked, "demo", {}).id}
+            )
+        )
         run(ALL[4:])
         second = load_bundle(tracked, all_versions(tracked)[1])
         assert second.bundle.fast is None

@@ -79,7 +79,7 @@ def test_a_corner_marker_on_one_class_fails_the_audit(tracked, tmp_path):
         if row["label"] == "opacity":
             _, patient, visit = row["file"].removesuffix(".png").split("-")
             pixels = phantom(int(patient), int(visit), opacity=True)
-            pixels[3:13, 3:13] = 255
+            pixels[3:15, 3:50] = 255  # Plainer than the opacity, so that the network is sure to use it.
             (tracked.data / "own" / row["file"]).write_bytes(encoded(pixels))
     run_steps(tracked, recipe(**QUICK | {"train": {"epochs": 5, "batch_size": 16}}), tmp_path)
     report = Report.read(tmp_path / "evaluate")
