@@ -6,7 +6,7 @@ REGISTRY ?=
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-servers lint bench results repro compile images push lock
+.PHONY: install demo test test-servers test-platform test-long lint bench results repro compile images push lock
 
 install: .venv/installed
 
@@ -26,8 +26,15 @@ test: install
 	$(BIN)/pytest -m "not servers"
 
 # These need programs that pip cannot install: see docs/development.md.
+# The two halves run side by side, since each mostly keeps one core busy.
 test-servers: install
-	$(BIN)/pytest -m servers
+	$(MAKE) --jobs=2 test-platform test-long
+
+test-platform: install
+	$(BIN)/pytest -m servers tests/infra tests/pipeline
+
+test-long: install
+	$(BIN)/pytest -m servers --ignore tests/infra --ignore tests/pipeline
 
 lint: install
 	$(BIN)/ruff check .
