@@ -12,11 +12,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cxrflow.data.duplicates import find_copies
-from cxrflow.data.pixels import file_hash
-from cxrflow.data.scan import scan
+from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.cache.scan import scan
+from cxrflow.data.splitting.duplicates import find_copies
 from cxrflow.imaging.decode import decode
-from cxrflow.imaging.finding import image_files
+from cxrflow.imaging.folders import image_files
 
 SOURCES = ("actualmed", "cohen", "kermany", "nih", "radiography", "shenzhen")
 # These were collected apart from one another, so no image of one is a copy of another's.
@@ -40,7 +40,7 @@ def exposures(files: list[Path], cache: Path) -> dict[Path, int]:
     scan({key: file for file, key in hashes.items()}, cache)
     # As the readers of these two sets mark them.
     republished = [key for file, key in hashes.items() if {"cohen", "COVID"} & set(file.parts)]
-    found = find_copies(hashes.values(), cache, republished)
+    found = find_copies(hashes.values(), cache, republished, keep=True)
     return {file: found[key] for file, key in hashes.items()}
 
 

@@ -19,15 +19,15 @@ from PIL import Image, ImageDraw, ImageFont
 from sklearn.datasets import load_sample_images
 
 from cxrflow.data import reasons
-from cxrflow.data.inventory import take_inventory
-from cxrflow.data.pixels import file_hash, thumbnail_store
+from cxrflow.data.cache.pixels import file_hash, thumbnail_store
+from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.imaging.decode import decode
-from cxrflow.imaging.finding import walk
+from cxrflow.imaging.folders import walk
 from cxrflow.imaging.transforms import thumbnail
 from cxrflow.inference.guard import Guard
 from cxrflow.recipes.schema import Guard as Settings
 from cxrflow.training.export import export
-from cxrflow.training.guard import fit_guard
+from cxrflow.training.guard_network import fit_guard
 from cxrflow.training.hardware import choose_hardware
 
 # The Radiography Database is left aside: it repeats images of three of these.
@@ -64,7 +64,7 @@ def main(root: Path, negatives: str) -> None:
         scratch, rows = Path(folder), {}
         for name in SOURCES:
             files = {file: file_hash(root / name / file) for file in walk(root / name)}
-            rows[name] = take_inventory(root / name, files, scratch).rows
+            rows[name] = take_inventory(root / name, files, scratch, b"key").rows
         store = thumbnail_store(scratch)
         frontal = {name: store.read(table.loc[table["left_out"].isna(), "hash"]) for name, table in rows.items()}
         wrong = rows["cohen"][rows["cohen"]["left_out"].isin(reasons.WRONG_KIND)]

@@ -14,13 +14,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.results_page import PAPERS, RECOMMENDED, UNSEEN, write_page
-from cxrflow.data.adding import add_source
+from cxrflow.data.storage.adding import add_source
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder, write_json
+from cxrflow.home import Home
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.recipes.schema import Recipe
 from cxrflow.steps.running import STEPS, run_step_in
-from cxrflow.workspace import Workspace
 
 SOURCES = ("cohen", "radiography", "kermany", "nih", "shenzhen", "actualmed")
 PLAIN = ["guard.steps=0", "network.precision=float32"]  # Neither has a part in a paper's figures.
@@ -43,14 +43,14 @@ def planned(short: bool) -> Iterator[tuple[str, Recipe]]:
                 yield f"{name}.{by}", load_recipe(name, changes=[*PLAIN, f"train.epochs={epochs}", f"split.by={by}"])
 
 
-def run(workspace: Workspace, recipe: Recipe, folder: Path, cold: bool) -> None:
+def run(workspace: Home, recipe: Recipe, folder: Path, cold: bool) -> None:
     if cold:
         shutil.rmtree(workspace.cache, ignore_errors=True)
     with whole_folder(folder) as scratch:
         began = time.monotonic()
         try:
             for step in STEPS:
-                summary = run_step_in(scratch, step, recipe)
+                summary = run_step_in(workspace, scratch, step, recipe)
                 print(f"{folder.name}: {step}: {summary} ({time.monotonic() - began:.0f} s)", flush=True)
         except CxrflowError as error:
             if "cannot be had" not in str(error):
@@ -73,7 +73,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ["CXRFLOW_HOME"] = str(arguments.folder)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    workspace, runs = Workspace.open(), arguments.folder / "runs"
+    workspace, runs = Home.open(), arguments.folder / "runs"
     for name in SOURCES:
         if not (workspace.data / name).exists():
             add_source(workspace, str(arguments.data / name), name, False)

@@ -49,7 +49,7 @@ def timed(home: Path, *arguments: str) -> tuple[float, float]:
 
 def measure(home: Path, title: str) -> float:
     (home / "scale.yaml").write_text(RECIPE)
-    script = "from cxrflow.data import versions as v; v.snapshot(v.Workspace.open(), 'benchmark')"
+    script = "from cxrflow.data.storage import versions as v; v.snapshot(v.Home.open())"
     figures = {"DVC": timed(home, "-c", script)}
     for step in "ingest", "validate", "preprocess":
         figures[step] = timed(home, "-m", "cxrflow.pipeline.stages", step, "scale.yaml")

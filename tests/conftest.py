@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from cxrflow.workspace import Workspace
+from cxrflow.home import Home
 from tests.support.commands import ROOT, cxrflow, need
 from tests.support.servers import mlflow_server, s3_server
 
@@ -26,7 +26,7 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AW
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     monkeypatch.setenv("CXRFLOW_HOME", str(tmp_path / "home"))
-    return Workspace.open()
+    return Home.open()
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def tracked(workspace, empty_registry):
 def empty_registry(tmp_path_factory):
     from cxrflow.registry.versions import all_versions
 
-    template = Workspace.open(tmp_path_factory.mktemp("template"))
+    template = Home.open(tmp_path_factory.mktemp("template"))
     all_versions(template)
     return template.state / "mlflow.db"
 
@@ -53,7 +53,7 @@ def shared_data():
 
 @dataclass
 class Demo:
-    workspace: Workspace
+    workspace: Home
     stdout: str
     stderr: str
     watched: list[str]
@@ -70,7 +70,7 @@ def demo(tmp_path_factory):
     home, log = folder / "my python3 work", folder / "watched"
     home.mkdir()
     done = cxrflow(home, "demo", PYTHONPATH=str(ROOT / "tests/support/watchdog"), WATCHDOG_LOG=str(log))
-    return Demo(Workspace.open(home), done.stdout, done.stderr, log.read_text().splitlines())
+    return Demo(Home.open(home), done.stdout, done.stderr, log.read_text().splitlines())
 
 
 @pytest.fixture(scope="session")
@@ -95,7 +95,7 @@ def mlflow(tmp_path_factory):
 @pytest.fixture(scope="session")
 def remote(mlflow):
     """A workspace that uses the MLflow server."""
-    local = Workspace.open(mlflow.folder / "client")
+    local = Home.open(mlflow.folder / "client")
     return replace(local, settings=local.settings.model_copy(update={"tracking_uri": mlflow.url}))
 
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 from PIL import Image
 
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.training.networks import build_classifier
+from cxrflow.training.networks.building import build_classifier
 
 SIZE = 224
 

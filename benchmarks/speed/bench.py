@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cxrflow.errors import ImageError
+from cxrflow.home import Home
 from cxrflow.imaging.decode import decode
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.versions import Reference, find
-from cxrflow.workspace import Workspace
 
 NETWORKS = ("cnn9", "densenet121")
 CXRFLOW = (sys.executable, "-m", "cxrflow")
@@ -46,7 +46,7 @@ class Bench:
 
     def model(self, network: str) -> str:
         """The first paper's recipe with this network, and the precision that its rule chose. Trained only once."""
-        workspace = Workspace.open(self.home)
+        workspace = Home.open(self.home)
         if not (workspace.data / "radiography").exists():
             self.run(*CXRFLOW, "data", "add", self.data / "radiography")
         if not find(workspace, Reference(network)):
@@ -60,7 +60,7 @@ class Bench:
     def inputs(self) -> dict[str, list[Path]]:
         """Only files that the models take: a refusal would be quicker than an answer."""
         self.model(NETWORKS[0])
-        workspace = Workspace.open(self.home)
+        workspace = Home.open(self.home)
         predictor = load_bundle(workspace, find(workspace, Reference(NETWORKS[0])))
 
         def large(folder: str, mark: bytes) -> list[Path]:

@@ -63,9 +63,9 @@ def _our_epochs(folder: Path) -> None:
 
     import numpy as np
 
-    from cxrflow.data.pixels import file_hash, prepared_store
+    from cxrflow.data.cache.pixels import file_hash, prepared_store
     from cxrflow.recipes.loading import load_recipe
-    from cxrflow.training.batches import Examples
+    from cxrflow.training.examples import Examples, balancing_weights
     from cxrflow.training.fit import fit
     from cxrflow.training.hardware import choose_hardware
 
@@ -74,7 +74,15 @@ def _our_epochs(folder: Path) -> None:
     for split in SHARES:
         paths = {file_hash(path): path for path in (folder / split).rglob("*.png")}
         targets = np.array([[path.parent.name == name for name in "ab"] for path in paths.values()], np.float32)
-        splits.append(Examples(prepared_store(cache, recipe.preprocess, paths)[0], list(paths), targets, []))
+        splits.append(
+            Examples(
+                prepared_store(cache, recipe.preprocess, paths)[0],
+                list(paths),
+                targets,
+                balancing_weights(targets, False),
+                [],
+            )
+        )
     fit(recipe, *splits, choose_hardware(False), cache / "checkpoints", lambda *_: ends.append(time.monotonic()))
     print(*np.diff(ends))
 

@@ -1,5 +1,6 @@
 """Errors that the user can fix. They are shown as one line, without a traceback."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 
@@ -9,6 +10,10 @@ class CxrflowError(Exception):
 
 class UsageError(CxrflowError):
     """The command itself is written wrongly."""
+
+
+class BrokenBundleError(CxrflowError):
+    """A version's files are here, and fail their checks."""
 
 
 RefusalCode = Literal["malformed", "too_large", "not_an_image", "not_a_chest_xray"]
@@ -23,6 +28,11 @@ class ImageError(CxrflowError):
 
     def as_json(self) -> dict[str, dict[str, str]]:
         return {"error": {"code": self.code, "message": str(self)}}
+
+
+def first_few(problems: Sequence[str]) -> str:
+    more = len(problems) - 3
+    return "; ".join(problems[:3]) + (f"; and {more} more" if more > 0 else "")
 
 
 def first_line(error: BaseException) -> str:

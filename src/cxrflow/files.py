@@ -1,6 +1,7 @@
 """Writing files and folders so that they appear whole or not at all."""
 
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ def whole_file(target: Path) -> Iterator[Path]:
     scratch = target.with_name(f".partial-{uuid.uuid4().hex}")
     try:
         yield scratch
+        _sync(scratch)
         scratch.replace(target)
+        _sync(target.parent)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -27,19 +30,39 @@ def whole_file(target: Path) -> Iterator[Path]:
 def whole_folder(target: Path) -> Iterator[Path]:
     """Yield an empty scratch folder, which replaces `target` if the block ends well."""
     scratch = target.with_name(f".partial-{uuid.uuid4().hex}")
+    replaced = scratch.with_name(f"{scratch.name}-replaced")
     scratch.mkdir(parents=True)
     try:
         yield scratch
+        for path in *scratch.rglob("*"), scratch:
+            _sync(path)
         if target.exists():
-            shutil.rmtree(target)
+            target.rename(replaced)
         scratch.rename(target)
+        _sync(target.parent)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        if replaced.exists() and not target.exists():
+            replaced.rename(target)
+        for folder in scratch, replaced:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    """Without this, a power cut can leave the new name with none of the content."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, value: object) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
+    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:

@@ -6,18 +6,56 @@ Steps run in processes of their own, whose output is the libraries' log. This is
 import json
 import os
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TextIO
 
 EVENTS_VARIABLE = "CXRFLOW_EVENTS"
 
 
+Event = dict[str, Any]
+
+
 def emit(kind: str, **fields: object) -> None:
-    if path := os.environ.get(EVENTS_VARIABLE):
+    _append(os.environ.get(EVENTS_VARIABLE), json.dumps({"kind": kind, **fields}))
+
+
+def _append(path: str | None, line: str) -> None:
+    if path:
         with Path(path).open("a") as events:
-            events.write(json.dumps({"kind": kind, **fields}) + "\n")
+            events.write(line + "\n")
+
+
+@contextmanager
+def listening(listener: Callable[[Event], None], folder: Path) -> Iterator[None]:
+    """Pass on the events of this process and its children as they come. An outer listener still gets them."""
+    outer, finished = os.environ.get(EVENTS_VARIABLE), threading.Event()
+
+    def follow(events: TextIO) -> None:
+        pending, last = "", False
+        while not last:
+            last = finished.wait(0.05)
+            *lines, pending = (pending + events.read()).split("\n")
+            for line in lines:
+                listener(json.loads(line))
+                _append(outer, line)
+
+    folder.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile("r", dir=folder, suffix=".events") as events:
+        os.environ[EVENTS_VARIABLE] = events.name
+        reader = threading.Thread(target=follow, args=[events], daemon=True)
+        reader.start()
+        try:
+            yield
+        finally:
+            del os.environ[EVENTS_VARIABLE]
+            os.environ.update({EVENTS_VARIABLE: outer} if outer else {})
+            finished.set()
+            reader.join()
 
 
 def note(text: str) -> None:

@@ -86,9 +86,9 @@ def test_explain_writes_an_overlay(demo, tmp_path):
 
 
 def test_evaluate_reports_overlap_by_patient_and_by_copy(demo, tmp_path):
-    from cxrflow.data.split import _read
+    from cxrflow.data.splitting.record import read_record
 
-    positions = _read(demo.workspace.state / "splits.parquet")
+    positions = read_record(demo.workspace.splits)["position"]
     table = csv.DictReader((demo.workspace.data / "demo/labels.csv").read_text().splitlines())
     trained = [
         row["patient"] for row in table if row["label"] == "clear" and positions[f"patient:/{row['patient']}"] < 0.6

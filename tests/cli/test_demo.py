@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cxrflow.data.phantoms import DEMO_VERSION
+from cxrflow.data.sources.phantoms import DEMO_VERSION
 from cxrflow.evaluation.report import Report
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.connection import connect

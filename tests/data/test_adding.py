@@ -2,14 +2,15 @@ import os
 
 import pytest
 
-from cxrflow.data import versions
-from cxrflow.data.adding import add_source, current_files, version_for
-from cxrflow.data.phantoms import DEMO_VERSION
+from cxrflow.data.sources.phantoms import DEMO_VERSION
+from cxrflow.data.storage import history, versions
+from cxrflow.data.storage.adding import add_source
+from cxrflow.data.storage.versions import snapshot
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.workspace import Workspace
 from tests.support.commands import committed
-from tests.support.images import class_folders, manifest_of, write, xray
+from tests.support.images import class_folders, current_files, fold_of, write, xray
 
 
 @pytest.fixture
@@ -22,22 +23,22 @@ def add(workspace, tmp_path):
 
 
 def labels(workspace):
-    summary = manifest_of(workspace).summary()["own"]
+    summary = fold_of(workspace).summary()["own"]
     return summary["labels"], summary["left_out"]
 
 
 def test_append_replace_and_restore(workspace, add):
     first = add(class_folders(range(4)))
-    splits = manifest_of(workspace).used().set_index("hash")["split"]
+    splits = fold_of(workspace).used().set_index("hash")["split"]
     second = add(class_folders(range(2, 6)))
     assert (second.files, labels(workspace)) == (2, ({"clear": 3, "opacity": 3}, {}))
-    assert manifest_of(workspace).used().set_index("hash")["split"][splits.index].equals(splits)
+    assert fold_of(workspace).used().set_index("hash")["split"][splits.index].equals(splits)
     assert add(class_folders(range(2, 6))).version == second.version != first.version
 
     write(workspace.data / "own", {"clear/by-hand.png": xray(99)})
     add(class_folders([10, 11]), replace=True)
     assert len(current_files(workspace)) == 2
-    versions.restore(workspace, versions.history(workspace)[-2]["version"][:8])
+    versions.restore(workspace, history.history(workspace)[-2]["version"][:8])
     assert "own/clear/by-hand.png" in current_files(workspace)
     assert versions.restore(workspace, first.version) == first.version
     assert set(current_files(workspace)) == {f"own/{name}" for name in class_folders(range(4))}
@@ -85,7 +86,7 @@ def test_a_refused_folder_changes_nothing(workspace, add, tmp_path):
     ):
         with pytest.raises(CxrflowError, match=cause):
             add_source(workspace, str(origin), name)
-    assert version_for(workspace) == before
+    assert snapshot(workspace) == before
 
 
 def test_links_are_followed_without_looping_and_the_data_is_kept_out_of_git(workspace, tmp_path):
@@ -108,18 +109,18 @@ def test_a_pointer_that_git_has_brought_is_not_overwritten(workspace, add):
     pointer = workspace.root / "data.dvc"
     pointer.write_text(pointer.read_text().replace(ours, theirs))
     with pytest.raises(CxrflowError, match="cxrflow data pull"):
-        version_for(workspace)
+        snapshot(workspace)
     with pytest.raises(CxrflowError, match="missing or corrupt"):
         versions.restore(workspace, theirs)
-    assert versions.current(workspace) == theirs
-    assert versions.restore(workspace, ours[:8]) == version_for(workspace) == ours
+    assert history.pinned(workspace) == theirs
+    assert versions.restore(workspace, ours[:8]) == snapshot(workspace) == ours
 
 
 def test_the_committed_pointer_pins_the_demo_data(workspace):
-    assert version_for(workspace, [load_recipe("demo")]) == DEMO_VERSION
+    assert snapshot(workspace, [load_recipe("demo")]) == DEMO_VERSION
     assert DEMO_VERSION in committed("data.dvc")
 
 
 def test_a_second_command_in_one_workspace_is_told_to_wait(workspace):
     with workspace.exclusive(), pytest.raises(CxrflowError, match="another cxrflow command"):
-        Workspace.open().exclusive().__enter__()
+        Home.open().exclusive().__enter__()

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from cxrflow.data.fetching import fetch_source
-from cxrflow.data.public_sets import PUBLIC_SETS
+from cxrflow.data.sources.public_sets import PUBLIC_SETS
+from cxrflow.data.storage.fetching import fetch_source
 from cxrflow.errors import CxrflowError
 from tests.support.commands import cxrflow
 from tests.support.images import xray

@@ -2,22 +2,25 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from benchmarks.copies import INDEPENDENT, SOURCES, share_found
-from cxrflow.data.adding import add_source
-from cxrflow.data.expectations import check_manifest
-from cxrflow.imaging.finding import image_files
-from cxrflow.workspace import Workspace
-from tests.support.images import manifest_of
+from cxrflow.data.cache.pixels import thumbnail_store
+from cxrflow.data.checks.expectations import check_fold
+from cxrflow.data.storage.adding import add_source
+from cxrflow.home import Home
+from cxrflow.imaging.folders import image_files
+from cxrflow.inference.guard import Guard
+from tests.support.images import fold_of, recipe
 
 
 @pytest.fixture(scope="module")
 def everything(shared_data, tmp_path_factory):
-    workspace = Workspace.open(tmp_path_factory.mktemp("real"))
+    workspace = Home.open(tmp_path_factory.mktemp("real"))
     for name in SOURCES:
         add_source(workspace, str(shared_data / name))
-    return workspace, manifest_of(workspace)
+    return workspace, fold_of(workspace)
 
 
 def test_counts(everything):
@@ -42,7 +45,7 @@ def test_counts(everything):
 
 def test_no_group_crosses_a_split_and_independent_sources_stay_apart(everything):
     _, manifest = everything
-    assert check_manifest(manifest, None).problems == []
+    assert check_fold(manifest, None).problems == []
     for tie in "group", "patient":
         assert manifest.used().groupby(tie)["split"].nunique().max() == 1
     rows = manifest.rows[manifest.rows["source"].isin(INDEPENDENT)]
@@ -50,6 +53,20 @@ def test_no_group_crosses_a_split_and_independent_sources_stay_apart(everything)
     group = rows.dropna(subset="group").groupby("patient")["group"].first()
     for first, second in (97, 178), (137, 202), (78, 201), (30, 31):
         assert group[f"cohen/{first}"] == group[f"cohen/{second}"]
+
+
+@pytest.mark.servers
+def test_a_guard_that_has_seen_only_adults_lets_children_through(everything, tmp_path):
+    from cxrflow.training.export import export
+    from cxrflow.training.guard_network import fit_guard
+
+    workspace, manifest = everything
+    used, wrong, thumbnails = manifest.used(), manifest.wrong_kind(), thumbnail_store(workspace.cache)
+    adults = thumbnails.read(used.loc[used["source"].isin(["cohen", "nih", "shenzhen"]), "hash"])
+    export(fit_guard(adults, thumbnails.read(wrong["hash"]), recipe().guard.steps, 0), tmp_path / "guard.xml")
+    guard, children = Guard(tmp_path / "guard.xml"), thumbnails.read(used.loc[used["source"] == "kermany", "hash"])
+    assert np.mean([guard.accepts(image) for image in children]) >= 0.95
+    assert np.mean([guard.accepts(255 - image) for image in children]) <= 0.02
 
 
 def test_planted_copies_are_found(everything, tmp_path):

@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 import pytest
 
-from cxrflow.data.adding import add_source, current_files
+from cxrflow.data.storage.adding import add_source
 from cxrflow.errors import CxrflowError
 from tests.support.commands import cxrflow, cxrflow_json
-from tests.support.images import class_folders, write, xray
+from tests.support.images import class_folders, current_files, write, xray
 from tests.support.servers import in_thread
 
 pytestmark = pytest.mark.servers

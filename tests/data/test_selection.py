@@ -1,10 +1,11 @@
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
-from cxrflow.data.manifest import Manifest
+from cxrflow.data.manifest import FORMAT, Fold
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.phantom import phantom
-from tests.support.images import class_folders, dicom, jpeg_copy, manifest_of, recipe, write, xray
+from tests.support.images import class_folders, dicom, fold_of, jpeg_copy, recipe, write, xray
 
 
 def table(*rows):
@@ -16,7 +17,7 @@ def test_a_patient_and_a_resized_copy_under_a_new_id_share_a_split(workspace):
     write(workspace.data, visits | {"own/l.csv": table(*(f"{visit}.png,clear,a" for visit in range(4)))})
     copy = {"c.jpg": jpeg_copy(1, 2), "d.png": xray(2), "e.png": xray(3)}
     write(workspace.data / "other", copy | {"l.csv": table("c.jpg,clear,b", "d.png,clear,b", "e.png,clear,c")})
-    rows = manifest_of(workspace, recipe(["own", "other"])).rows.set_index("file")
+    rows = fold_of(workspace, recipe(["own", "other"])).rows.set_index("file")
     joined = rows.drop("other/e.png")
     assert joined["group"].nunique() == joined["split"].nunique() == 1
     assert list(joined["left_out"].dropna()) == ["duplicate"]
@@ -26,7 +27,7 @@ def test_a_patient_and_a_resized_copy_under_a_new_id_share_a_split(workspace):
 def test_a_repeated_row_counts_once_and_a_conflict_is_left_out(workspace):
     rows = table("1.png,clear,a", "1.png,clear,a", "2.png,clear,b", "2.png,opacity,b", "3.png,clear,c", "4.jpg,mass,d")
     write(workspace.data / "own", {f"{n}.png": xray(n) for n in (1, 2, 3)} | {"4.jpg": jpeg_copy(3), "l.csv": rows})
-    summary = manifest_of(workspace, recipe()).summary()["own"]
+    summary = fold_of(workspace, recipe()).summary()["own"]
     assert (summary["labels"], summary["left_out"]) == (
         {"clear": 1},
         {"conflicting labels": 3, "duplicate": 1, "label not in the recipe": 1},
@@ -39,7 +40,7 @@ def test_what_duplicates_or_shares_a_patient_with_training_data_is_not_external(
     write(workspace.data / "far", far | {"l.csv": table("1.jpg,clear,x", "2.png,clear,a", "3.png,clear,y")})
 
     def fates(**options):
-        rows = manifest_of(workspace, recipe(["own", {"name": "far", "external": True, **options}])).rows
+        rows = fold_of(workspace, recipe(["own", {"name": "far", "external": True, **options}])).rows
         return list(rows["left_out"].fillna(rows["split"])[rows["source"] == "far"])
 
     assert fates() == ["duplicate", "overlaps training data", "external"]
@@ -50,9 +51,9 @@ def test_labels_are_mapped_and_a_finding_that_a_source_does_not_record_is_unknow
     write(workspace.data / "own", {"1.png": xray(1), "2.png": xray(2), "l.csv": table("1,mass|nodule,a", "2,edema,b")})
     write(workspace.data / "other", {"tumour/3.png": xray(3), "normal/4.png": xray(4)})
     settings = {"sources": ["own", "other"], "labels": {"tumour": "mass"}}
-    manifest = manifest_of(workspace, recipe(classes=["mass", "edema"], multi_label=True, **settings))
-    np.testing.assert_array_equal(manifest.targets(manifest.rows), [[0, np.nan], [1, np.nan], [1, 0], [0, 1]])
-    single = manifest_of(workspace, recipe(classes=["mass", "nodule"], **settings)).rows
+    manifest = fold_of(workspace, recipe(classes=["mass", "edema"], multi_label=True, **settings))
+    np.testing.assert_array_equal(manifest.targets(manifest.rows), [[0, 0], [1, np.nan], [1, 0], [0, 1]])
+    single = fold_of(workspace, recipe(classes=["mass", "nodule"], **settings)).rows
     assert list(single["left_out"].dropna()) == [
         "label not in the recipe",
         "several classes",
@@ -64,7 +65,7 @@ def test_other_sources_lend_their_laterals_and_cannot_stop_a_run(workspace):
     write(workspace.data / "own", class_folders(range(2)))
     write(workspace.data / "broken", {"1.png": xray(7)})
     write(workspace.data / "other", {"a/1.dcm": dicom(phantom(8), ViewPosition="LL"), "b/2.png": xray(9)})
-    manifest = manifest_of(workspace, recipe())
+    manifest = fold_of(workspace, recipe())
     assert list(manifest.summary()) == ["own"]
     assert list(manifest.rows["left_out"].dropna()) == ["not a frontal view"]
 
@@ -72,12 +73,15 @@ def test_other_sources_lend_their_laterals_and_cannot_stop_a_run(workspace):
 def test_a_missing_source_is_named_with_the_fix(workspace):
     write(workspace.data / "other", class_folders(range(2)))
     with pytest.raises(CxrflowError, match=r"needs the source own \(the workspace has other\)"):
-        manifest_of(workspace, recipe())
+        fold_of(workspace, recipe())
 
 
 def test_a_manifest_from_a_newer_release_is_refused(workspace, tmp_path):
     write(workspace.data / "own", class_folders(range(2)))
-    manifest = manifest_of(workspace)
-    Manifest(manifest.header.model_copy(update={"format": 2}), manifest.rows).write(tmp_path)
+    manifest = fold_of(workspace)
+    manifest.write(tmp_path)
+    table = pq.read_table(tmp_path / "manifest.parquet")
+    newer = manifest.header.model_copy(update={"format": FORMAT + 1}).model_dump_json()
+    pq.write_table(table.replace_schema_metadata({"cxrflow": newer}), tmp_path / "manifest.parquet")
     with pytest.raises(CxrflowError, match="upgrade cxrflow"):
-        Manifest.read(tmp_path)
+        Fold.read(tmp_path)

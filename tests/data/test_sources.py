@@ -7,8 +7,8 @@ import pandas as pd
 import pydicom
 import pytest
 
-from cxrflow.data.inventory import take_inventory
-from cxrflow.data.pixels import file_hash
+from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.phantom import phantom
 from tests.support.images import dicom, write, xray
@@ -18,7 +18,7 @@ from tests.support.images import dicom, write, xray
 def read(tmp_path):
     def read(files):
         root = write(tmp_path / f"{len(list(tmp_path.iterdir()))}" / "s", files)
-        found = take_inventory(root, {name: file_hash(root / name) for name in files}, tmp_path / "cache")
+        found = take_inventory(root, {name: file_hash(root / name) for name in files}, tmp_path / "cache", b"key")
         rows = found.rows.assign(file=found.rows["file"].str.removeprefix("s/")).set_index("file")
         return found.layout, rows.fillna({"left_out": "used"})
 

@@ -6,21 +6,33 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxrflow.data.manifest import SPLITS
-from cxrflow.data.split import assign
-from cxrflow.recipes.schema import Split
+from cxrflow.data.manifest import SPLITS, Header, Manifest, SourceFacts
+from cxrflow.data.splitting.folds import make_fold, placements
+from cxrflow.data.splitting.groups import group_names
+from cxrflow.data.splitting.record import add_to_record, read_record
 
 # An image's number, and its patient (or none) and exposure.
 IMAGES = st.dictionaries(st.integers(0, 40), st.tuples(st.none() | st.integers(0, 15), st.integers(0, 30)), min_size=1)
 
 
-def place(images, folder):
+def place(images, folder, given=()):
     rows = pd.DataFrame(
         [(f"h{n}", None if patient is None else f"p{patient}", copy) for n, (patient, copy) in images.items()],
         columns=["hash", "patient", "exposure"],
         index=list(images),
     ).astype({"patient": "str"})
-    return rows.join(assign(rows, Split(), Path(folder) / "splits.parquet"))
+    facts = {"own": SourceFacts(layout="", external=False, records=())}
+    rows = rows.assign(
+        source="own", file=rows["hash"], group=group_names(rows), given=pd.Series(dict(given), dtype="str")
+    )
+    rows = rows.assign(**{name: pd.Series(None, rows.index, dtype="str") for name in ("left_out", "detail")})
+    manifest, record = (
+        Manifest(Header(data_version="", classes=(), multi_label=False, sources=facts), rows),
+        Path(folder) / "r",
+    )
+    fold = make_fold(manifest, None, read_record(record))
+    add_to_record(record, placements(fold))
+    return fold.rows
 
 
 @given(IMAGES)
@@ -48,6 +60,20 @@ def test_images_move_only_when_groups_join_only_towards_training_and_never_in_si
             mates = after[after["group"] == now["group"]]
             known = before[before.index.isin(mates.index) | before["patient"].isin(mates["patient"].dropna())]
             assert known["group"].nunique() > 1
+
+
+GIVEN = st.dictionaries(st.integers(0, 40), st.sampled_from(SPLITS))
+
+
+@given(IMAGES, GIVEN, GIVEN)
+def test_whatever_splits_are_given_none_leaks_and_nothing_trained_on_is_tested(images, first, second):
+    with tempfile.TemporaryDirectory() as folder:
+        before, after = place(images, folder, first), place(images, folder, second)
+    for rows in before, after:
+        assert (rows.groupby("group")["split"].nunique() <= 1).all()
+        assert set(rows.loc[rows["given"] == "test", "split"].dropna()) <= {"test"}
+        assert (rows["split"].isna() == rows["left_out"].notna()).all()
+    assert not (before["split"].isin(SPLITS[:2]) & after["split"].eq("test")).any()
 
 
 def test_the_fractions_hold_and_training_wins(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from cxrflow.data.pixels import file_hash, prepared_store
+from cxrflow.data.cache.pixels import file_hash, prepared_store
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.schema import Preprocess
 from tests.support.images import write, xray

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.data.store import Store
+from cxrflow.data.cache.images import Images
+from cxrflow.data.cache.store import Store
 from cxrflow.evaluation.audit import audit, probe_results
 from cxrflow.evaluation.bootstrap import Resamples
 from cxrflow.evaluation.gate import External, judge
@@ -24,13 +25,15 @@ def trial(tmp_path):
     thumbnails = Store(tmp_path, (64, 64))
     thumbnails.add({str(n): random.integers(256, size=(64, 64)) for n in range(2 * COUNT)})
 
+    images = Images(RECIPE.preprocess, thumbnails, thumbnails)
+
     def trial(case=CASE, called=CASE, **columns):
         facts = {"source": "a", "site": None, "view": "PA", "age": 50.0} | columns
         learn, test = (pd.DataFrame({"hash": map(str, range(at, at + COUNT)), **facts}) for at in (0, COUNT))
         targets, answers = (np.stack([flags, ~flags], 1) for flags in (case, called))
         resamples = Resamples(test["hash"])
         model = Statistics(Scored(targets * 1.0, answers * 1.0, answers, False), resamples)
-        rivals = run_probes(learn, targets * 1.0, test, targets * 1.0, thumbnails, False)
+        rivals = run_probes(learn, targets * 1.0, test, targets * 1.0, images, False)
         probes = {name: Statistics(scored, resamples) for name, scored in rivals.items()}
         probes["blanked"] = probes["border"]
         metrics = measure(model, RECIPE.classes)
@@ -84,7 +87,38 @@ def test_floors_hold_on_every_external_source_for_the_classes_it_records(trial):
     nobody = np.zeros(COUNT, bool)
     assert verdict(trial(), far=trial(case=nobody, called=nobody)).outcome == "passed"
     alarms = verdict(trial(), far=trial(case=nobody, called=CASE))
-    assert alarms.reason == "far: specificity for opacity 0.500 is below the floor of 0.7"
+    assert alarms.reason == (
+        "far: specificity for opacity 0.500 is below the floor of 0.7; "
+        "far: not judged, for too few patients: balanced accuracy, sensitivity for opacity"
+    )
+
+
+def findings(*columns):
+    """The verdict on a perfect multi-label model, against probes that know nothing."""
+    targets, resamples = np.column_stack(columns).astype(float), Resamples(np.arange(COUNT))
+    asked = recipe(classes=list("abc")[: len(columns)], multi_label=True, gate={"primary": "roc_auc"})
+    model = Statistics(Scored(targets, np.nan_to_num(targets), targets == 1, True), resamples)
+    chance = Statistics(Scored(targets, np.zeros(targets.shape), np.zeros(targets.shape, bool), True), resamples)
+    probes = dict.fromkeys(["blanked", "border", "thumbnail", "metadata", "source"], chance)
+    return judge(asked, measure(model, asked.classes), audit(model, probes, asked), {})
+
+
+def test_a_rare_finding_goes_unjudged_and_the_verdict_says_so():
+    found = findings(CASE, HALF, np.arange(COUNT) < 3)
+    assert found.outcome == "passed"
+    assert found.reason.endswith("test: 2 of 3 findings were judged (too few patients for c)")
+
+
+def test_a_floor_that_cannot_be_measured_on_test_data_fails():
+    found = findings(CASE, np.where(HALF, 1, np.nan))
+    assert found.outcome == "failed"
+    assert "the floor on specificity for b cannot be measured" in found.reason
+
+
+def test_a_floor_that_cannot_be_measured_on_an_external_source_is_named(trial):
+    nobody = np.zeros(COUNT, bool)
+    found = verdict(trial(), far=trial(case=nobody, called=nobody))
+    assert found.reason.endswith("far: not judged, for too few patients: balanced accuracy, sensitivity for opacity")
 
 
 def test_a_class_too_small_to_judge_cannot_pass(trial):

@@ -39,8 +39,20 @@ def test_a_small_faultless_validation_set_does_not_give_certainty():
     assert fit_calibration(targets * 30, targets, recipe()).probabilities(targets * 30).max() < 0.99
 
 
-def test_a_finding_with_no_validation_case_keeps_a_threshold():
+@pytest.mark.parametrize("decision", [{}, {"sensitivity": 0.9}])
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_class_with_no_validation_case_is_never_called(multi_label, decision):
     _, logits, targets = overconfident(0, 99)
-    targets[:, 1] = 0
-    fitted = fit_calibration(logits, targets, recipe(multi_label=True, decision={"sensitivity": 0.9}))
-    assert fitted.thresholds[1] == 0.005
+    logits, targets = np.column_stack([logits, -logits[:, 0]]), np.column_stack([targets, np.zeros(99)])
+    asked = recipe(classes=["a", "b", "c"], multi_label=multi_label, decision=decision if multi_label else {})
+    fitted = fit_calibration(logits, targets, asked)
+    assert not fitted.decisions(fitted.probabilities(np.vstack([logits, [0, 0, 1000]])))[:, 2].any()
+    assert fitted.decisions(fitted.probabilities(logits))[:, 0].any()
+
+
+def test_a_wanted_sensitivity_is_a_floor_and_not_a_ceiling():
+    targets = np.eye(2)[[0, 1] * 200]
+    logits = np.random.default_rng(0).normal(8 * targets)
+    plain, asked = (fit_calibration(logits, targets, recipe(decision=d)) for d in ({}, {"sensitivity": 0.9}))
+    assert asked.thresholds == pytest.approx(plain.thresholds)
+    assert asked.decisions(asked.probabilities(logits))[::2, 0].all()

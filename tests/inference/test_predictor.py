@@ -1,15 +1,11 @@
-import json
-
 import cv2
 import numpy as np
-import openvino
 import pytest
-from openvino import opset13
 
 from cxrflow.errors import CxrflowError, ImageError
 from cxrflow.imaging.phantom import phantom
 from cxrflow.imaging.transforms import prepare
-from cxrflow.inference.bundle import FORMAT, checksums
+from cxrflow.inference.bundle import FORMAT
 from cxrflow.inference.predictor import Predictor
 from cxrflow.inference.rise import saliency
 from tests.support.images import dicom, encoded
@@ -71,24 +67,3 @@ def test_saliency_finds_a_planted_lesion_and_beats_a_random_map(predictor):
         leads.append(insertion_less_deletion(weights) - insertion_less_deletion(random.random(sick.shape)))
     assert hits >= 5
     assert np.median(leads) > 1
-
-
-@pytest.mark.parametrize("head_apart", [False, True])
-def test_a_bundle_of_format_1_gives_its_answers(predictor, tmp_path, head_apart):
-    """It had no steps and no lower precision, and its head was in head.npy or inside the network."""
-    index = predictor.bundle.model_dump(mode="json", exclude={"fast": True, "preprocess": {"steps"}})
-    old = altered(predictor.folder, tmp_path / "old")
-    (layer,) = predictor.scorer.head.weights
-    (old / "head.npz").unlink()
-    if head_apart:
-        np.save(old / "head.npy", layer)
-    else:
-        network = openvino.Core().read_model(predictor.folder / "network.xml")
-        features = network.get_results()[0].input_value(0)
-        logits = opset13.add(opset13.matmul(features, layer[:-1], False, False), layer[-1:])
-        openvino.save_model(openvino.Model([logits], network.get_parameters()), old / "network.xml", False)
-    (old / "bundle.json").write_text(json.dumps(index | {"format": 1, "files": checksums(old)}))
-    image = encoded(phantom(900))
-    assert Predictor(old).predict(image)["probabilities"] == pytest.approx(
-        predictor.predict(image)["probabilities"], abs=1e-5
-    )

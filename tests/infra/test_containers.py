@@ -9,13 +9,13 @@ import httpx
 import pytest
 import yaml
 
-from cxrflow.data.phantoms import PATIENTS, write_demo
+from cxrflow.data.sources.phantoms import PATIENTS, write_demo
+from cxrflow.home import Home
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.connection import connect
 from cxrflow.registry.runs import PIPELINE_RUN, Run
 from cxrflow.registry.versions import Reference, require
 from cxrflow.steps.running import STEPS
-from cxrflow.workspace import Workspace
 from tests.support.commands import ROOT, cxrflow, cxrflow_json, shell
 from tests.support.containers import PipelineRun, build_images, container_server, image, run_container
 from tests.support.deployment import copy_of_infra, make_secrets
@@ -53,7 +53,7 @@ class Platform:
     def admin(self):
         """A workspace that reaches MLflow as its administrator."""
         uri = self.mlflow.url.replace("//", f"//admin:{self.secrets['mlflow']['MLFLOW_AUTH_ADMIN_PASSWORD']}@")
-        local = Workspace.open(self.folder)
+        local = Home.open(self.folder)
         return replace(local, settings=local.settings.model_copy(update={"tracking_uri": uri}))
 
 

@@ -5,27 +5,28 @@ import shutil
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.data import split
-from cxrflow.data.adding import add_source
-from cxrflow.data.manifest import Manifest
-from cxrflow.data.pixels import decoded_folder, steps_key
-from cxrflow.data.publishing import POINTER, open_remote, publish, published, share_splits
-from cxrflow.data.s3 import Prefix
-from cxrflow.data.store import Store
+from cxrflow.data.cache.pixels import decoded_folder, steps_key
+from cxrflow.data.cache.store import Store
+from cxrflow.data.manifest import Fold
+from cxrflow.data.splitting.record import read_record, write_record
+from cxrflow.data.storage.adding import add_source
+from cxrflow.data.storage.publishing import POINTER, open_remote, publish, published, share_splits
+from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
 from cxrflow.pipeline import caches
 from cxrflow.pipeline.pods import end_run, run_in_pod
 from cxrflow.registry.connection import connect, experiment_id
 from cxrflow.registry.runs import PIPELINE_RUN, Run
-from cxrflow.workspace import Workspace
 from tests.support.commands import free_port, until
-from tests.support.images import class_folders, manifest_of, recipe, write
+from tests.support.images import as_a_run_does, class_folders, recipe, write
 from tests.support.servers import webhook
 
 pytestmark = pytest.mark.servers
@@ -41,7 +42,7 @@ def pod(s3, tmp_path, empty_registry, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setenv(f"CXRFLOW_{name}", value)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copyfile(empty_registry, tmp_path / 'mlflow.db')}")
-    return lambda: Workspace.open(tmp_path / uuid.uuid4().hex)
+    return lambda: Home.open(tmp_path / uuid.uuid4().hex)
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def store(pod):
 @pytest.fixture
 def store_is_down(pod, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr("cxrflow.data.s3.ATTEMPTS", 1)
+    monkeypatch.setattr("cxrflow.data.storage.s3.ATTEMPTS", 1)
 
 
 def publisher(pod, patients=range(6)):
@@ -64,11 +65,11 @@ def publisher(pod, patients=range(6)):
 def ingest(workspace, **inputs):
     with mock.patch.dict(os.environ, CXRFLOW_HOME=str(workspace.root)):
         run_in_pod(workspace, "ingest", RECIPE, workspace.root / "out", **inputs)
-    return Manifest.read(workspace.root / "out")
+    return Fold.read(workspace.root / "out")
 
 
 def positions(workspace):
-    return split._read(workspace.splits).to_dict()
+    return read_record(workspace.splits)["position"].to_dict()
 
 
 def features(cache):
@@ -83,14 +84,21 @@ def test_a_pod_takes_the_published_version_and_the_publishers_splits(pod, store)
     with pytest.raises(CxrflowError, match="no data is published"):
         ingest(pod())
     author = publisher(pod)
-    manifest_of(author, RECIPE)
-    split._write(author.splits, split._read(author.splits) * 0)  # As if they had all joined a training group.
+    as_a_run_does(author, RECIPE)
+    write_record(
+        author.splits, read_record(author.splits).assign(position=0.0)
+    )  # As if they had all joined a training group.
     first = publish(author)
     add_source(author, str(write(pod().root / "own", class_folders(range(6, 40)))))
     assert published(store) == first
     second = publish(author)
 
-    newest, pinned = ingest(pod()), ingest(pod(), data_version=first)
+    workers = pod(), pod()
+    newest, pinned = ingest(workers[0]), ingest(workers[1], data_version=first)
+    for worker in workers:
+        lenient = recipe(checks={"min_per_class": 0})
+        with suppress(CxrflowError):  # The second has no test image.
+            run_in_pod(pod(), "validate", lenient, worker.root / "checked", manifest=worker.root / "out")
     assert (newest.header.data_version, pinned.header.data_version) == (second, first)
     assert set(newest.rows["split"]) == {"train", "validation", "test"}
     assert set(newest.rows.loc[newest.rows["hash"].isin(pinned.rows["hash"]), "split"]) == {"train"}
@@ -102,7 +110,10 @@ def test_a_pod_takes_the_published_version_and_the_publishers_splits(pod, store)
 def test_writers_side_by_side_lose_nothing_and_the_lowest_position_wins(pod, store):
     writers = [pod() for _ in range(6)]
     for number, writer in enumerate(writers):
-        split._write(writer.splits, pd.Series({"shared": 0.9 - number / 10, f"own-{number}": 0.5}))
+        write_record(
+            writer.splits,
+            pd.DataFrame({"position": [0.9 - number / 10, 0.5], "learned": 0}, ["shared", f"own-{number}"]),
+        )
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda writer: share_splits(writer, store), writers))
     for reader in pod(), writers[0]:

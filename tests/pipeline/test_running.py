@@ -13,7 +13,7 @@ import yaml
 from cxrflow.registry.connection import connect
 from cxrflow.registry.versions import all_versions
 from tests.support import commands
-from tests.support.commands import BIN, ROOT, committed, cxrflow, until
+from tests.support.commands import BIN, ROOT, committed, cxrflow, free_port, is_alive, until
 from tests.support.images import class_folders, recipe, write
 from tests.support.models import QUICK
 from tests.support.servers import webhook
@@ -48,6 +48,27 @@ def test_bad_data_stops_one_recipe_and_a_killed_step_another(tracked, tmp_path):
     assert all_versions(tracked) == []
     with connect(tracked) as client:
         assert [(run.info.run_name, run.info.status) for run in client.search_runs(["1"])] == [("slow", "FAILED")]
+
+
+@pytest.mark.parametrize("command", ["run", pytest.param("ui", marks=pytest.mark.servers)])
+def test_a_killed_command_leaves_no_child(tracked, tmp_path, command):
+    write(tracked.data / "own", class_folders(range(80)))
+    slow = recipe_file(tmp_path / "slow.yaml", checks={"min_per_class": 1}, train={"epochs": 100_000})
+    arguments, children = [slow] if command == "run" else ["--port", str(free_port())], []
+    with subprocess.Popen([sys.executable, "-m", "cxrflow", command, *arguments], stdout=subprocess.PIPE) as process:
+        try:
+            until(
+                lambda: list(tracked.cache.glob("checkpoints/*")) if command == "run" else process.stdout.readline(),
+                300,
+            )
+            children = psutil.Process(process.pid).children(recursive=True)
+            assert children
+            process.kill()
+            until(lambda: not any(map(is_alive, children)), 30)
+        finally:
+            process.kill()
+            for child in filter(is_alive, children):
+                child.kill()
 
 
 @pytest.mark.servers

@@ -1,10 +1,14 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from cxrflow.errors import CxrflowError
+from cxrflow.registry.champions import record_champion, standing
 from cxrflow.registry.connection import connect
-from cxrflow.registry.promotion import promote, record_champion, rollback
+from cxrflow.registry.promotion import promote, rollback
 from cxrflow.registry.versions import Reference, find, require
-from tests.support.models import set_champion
+from tests.support.models import add_version, altered, set_champion
 
 
 @pytest.fixture
@@ -62,6 +66,74 @@ def test_rollback_walks_back_through_champions_set_here_and_in_the_ui(tracked, a
     with pytest.raises(CxrflowError, match="--to VERSION"):
         rollback(tracked, "m")
     assert rollback(tracked, "m", to=3) == champion(tracked).number == 3
+
+
+@pytest.mark.parametrize("value", ["off", "n", "disabled", "pending", "", "false", "true?"])
+def test_only_a_clear_yes_is_an_override(tracked, add, value):
+    add(gate="failed", override=value), add(gate="failed", override=" Yes ")
+    with pytest.raises(CxrflowError, match="failed the gate"):
+        promote(tracked, "m", 1)
+    promote(tracked, "m", 2)
+
+
+def test_a_champion_that_was_refused_is_not_one_to_go_back_to(tracked, add):
+    add(), add(), add(gate="failed"), add()
+    promote(tracked, "m", 1)
+    set_champion(tracked, "m", 3)
+    record_champion(tracked, "m")  # As every run does.
+    set_champion(tracked, "m", 4)
+    assert rollback(tracked, "m") == 1
+
+
+def test_rollback_never_goes_forward_to_what_was_abandoned(tracked, add):
+    for number in range(1, 5):
+        add()
+        promote(tracked, "m", number)
+    assert [rollback(tracked, "m", to=2), rollback(tracked, "m")] == [2, 1]
+    with pytest.raises(CxrflowError, match="no earlier champion"):
+        rollback(tracked, "m")
+
+
+@pytest.mark.parametrize("edited", ["", "one, two", "7", '{"a": 1}', '["x", null, 99, -1, 1.5]'])
+def test_no_edit_of_a_tag_breaks_promotion(tracked, add, edited):
+    add(), add()
+    promote(tracked, "m", 1)
+    with connect(tracked) as client:
+        client.set_registered_model_tag("m", "champions", edited)
+    promote(tracked, "m", 2)
+    assert rollback(tracked, "m") == 1
+
+
+def test_promotions_at_the_same_moment_are_all_on_record(tracked, add):
+    numbers, start = range(1, 7), threading.Barrier(6)
+    for _ in numbers:
+        add()
+
+    def at_once(number):
+        start.wait()
+        promote(tracked, "m", number)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(at_once, numbers))
+    assert sorted([champion(tracked).number, *(rollback(tracked, "m") for _ in range(5))]) == [*numbers]
+
+
+def test_the_server_records_an_alias_that_moves_in_the_ui(remote):
+    with connect(remote) as client:
+        client.create_registered_model("moved")
+        for gate in "passed", "passed", "failed", "passed", "failed":
+            client.create_model_version("moved", "s3://none/x", tags={"gate": gate, "classes": '["a", "b"]'})
+        for number in 1, 2, 3, 5:
+            set_champion(remote, "moved", number)
+        client.set_model_version_tag("moved", "5", "override", "true")
+        set_champion(remote, "moved", 4)
+    assert standing(remote, "moved").record == [4, 5, 2, 1]
+
+
+def test_rollback_passes_over_a_bundle_that_no_endpoint_could_load(tracked, bundle, tmp_path):
+    for folder in bundle, altered(bundle, tmp_path / "wrong", golden=[[0, 0]] * 4), bundle:
+        promote(tracked, "m", add_version(tracked, "m", folder).number)
+    assert rollback(tracked, "m") == 1
 
 
 def test_what_is_not_there(tracked, add):

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import threading
@@ -8,9 +9,9 @@ import psutil
 import pytest
 
 from cxrflow.registry.connection import connect
-from cxrflow.registry.promotion import promote
-from tests.support.commands import free_port, until
-from tests.support.images import xray
+from cxrflow.registry.promotion import promote, rollback
+from tests.support.commands import free_port, is_alive, until
+from tests.support.images import write, xray
 from tests.support.models import add_version, altered, reordered, set_champion
 from tests.support.servers import endpoint, metric, served
 
@@ -71,8 +72,8 @@ def test_the_life_of_an_endpoint(remote, mlflow, bundle, predictor, tmp_path):
         assert server.client.post("/predict", content=SICK).json()["model"]["gate"] == "failed"
         with connect(remote) as client:
             client.delete_model_version_tag("m", "5", "override")
-            until(lambda: server.client.post("/predict", content=SICK).status_code == 503)
-            client.set_model_version_tag("m", "5", "override", "")
+            until(lambda: served(server)["version"] == 1)
+            client.set_model_version_tag("m", "5", "override", "Yes")
         move(5)
 
         # SIGTERM while a request is half sent.
@@ -100,6 +101,33 @@ def test_a_new_endpoint_serves_the_last_good_champion_while_the_present_one_is_r
     set_champion(remote, "kept", 3)
     with endpoint(tmp_path, "kept", mlflow.url) as server:
         assert (served(server)["version"], served(server)["refused"]["version"]) == (1, 3)
+
+
+def test_endpoints_keep_the_record_and_agree_on_what_to_serve(tracked, bundle):
+    """The alias moves in a registry that has no server of ours to see it."""
+    for gate in "passed", "passed", "failed", "passed":
+        add_version(tracked, "m", bundle, gate=gate)
+    promote(tracked, "m", 1)
+    write(tracked.state, {"serving/m@champion/served.json": ""})
+
+    def move(number, expected):
+        set_champion(tracked, "m", number)
+        until(lambda: (served(old)["version"], bool(served(old)["refused"])) == (expected, number != expected))
+
+    with endpoint(tracked.root, "m", "") as old:
+        move(2, 2), move(3, 2)
+        old.client.post("/predict", content=SICK).raise_for_status()
+        shutil.rmtree(tracked.state / "serving")
+        with endpoint(tracked.root, "m", "") as new:
+            assert served(new)["version"] == 2
+            for _ in range(2):
+                new.client.post("/predict", content=SICK).raise_for_status()
+            assert [metric(server, "cxrflow_answers_total") for server in (old, new)] == [1, 2]
+            workers = psutil.Process(new.process.pid).children(recursive=True)
+            new.process.kill()
+            until(lambda: not any(map(is_alive, workers)), 20)
+        move(4, 4)
+        assert rollback(tracked, "m") == 2
 
 
 def test_a_pinned_version_behind_api_keys(remote, mlflow, bundle, tmp_path):

@@ -34,6 +34,7 @@ def test_an_answer_equals_what_evaluation_recorded(service, demo):
             assert service.client.post("/predict", **body).json() == {
                 "label": row["answer"],
                 "probabilities": pytest.approx(expected, abs=served(service)["tolerance"]),
+                "thresholds": served(service)["thresholds"],
                 "uncertain": row["uncertain"] == "True",
                 "model": {"name": "steady", "version": 1, "gate": "passed"},
             }

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cxrflow.data.manifest import Manifest
+from cxrflow.data.cache.images import Images
+from cxrflow.data.manifest import Fold
 from cxrflow.evaluation.report import Report
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import Bundle
@@ -18,10 +19,9 @@ from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.runs import Run
 from cxrflow.registry.versions import all_versions
-from cxrflow.steps import guarding, precision
-from cxrflow.steps.preprocess import open_pixels
 from cxrflow.steps.running import STEPS
 from cxrflow.steps.validate import Checked
+from cxrflow.training import guard, precision
 from tests.support.images import class_folders, encoded, recipe, write, xray
 from tests.support.models import QUICK, altered, run_steps
 
@@ -55,19 +55,19 @@ def test_retraining_on_a_frozen_backbone_embeds_only_the_new_images(tracked, tmp
     run_steps(tracked, frozen, tmp_path / "a", ALL[:4])
     write(tracked.data / "own", class_folders(range(80, 90)))
     summary = run_steps(tracked, frozen, tmp_path / "b")["train"]
-    before, after = (len(Manifest.read(tmp_path / run / "ingest").used("train", "validation")) for run in "ab")
+    before, after = (len(Fold.read(tmp_path / run / "ingest").used("train", "validation")) for run in "ab")
     assert f"({after - before} images embedded, {before} cached)" in summary
     assert_evaluated_answers(load_bundle(tracked, all_versions(tracked)[0]), tracked, tmp_path / "b")
 
 
 def test_the_guard_is_reused_for_a_little_new_data_and_not_after_a_removal(tracked, tmp_path, monkeypatch):
-    monkeypatch.setattr(guarding, "MUST_ACCEPT", 0)  # After three steps it accepts what it likes.
+    monkeypatch.setattr(guard, "MUST_ACCEPT", 0)  # After three steps it accepts what it likes.
     guarded = recipe(checks={"min_per_class": 1}, **QUICK | {"guard": {"steps": 3}})
 
     def guards():
         run_steps(tracked, guarded, tmp_path, ALL[:3])
-        thumbnails = open_pixels(tmp_path / "preprocess", guarded)[1]
-        guarding.place_guard(guarded, Manifest.read(tmp_path / "ingest"), thumbnails, tmp_path, tracked.cache)
+        thumbnails = Images.read(tmp_path / "preprocess", guarded.preprocess).thumbnails
+        guard.place_guard(guarded, Fold.read(tmp_path / "ingest"), thumbnails, tmp_path, tracked.cache)
         return len(list(tracked.cache.glob("guards/*")))
 
     write(tracked.data / "own", class_folders(range(80)))
@@ -75,7 +75,7 @@ def test_the_guard_is_reused_for_a_little_new_data_and_not_after_a_removal(track
     larger = {f"opacity/copy-{n}.png": encoded(cv2.resize(phantom(n, opacity=True), (200, 200))) for n in (0, 2, 4, 6)}
     write(tracked.data / "own", class_folders(range(200, 204)) | larger)
     assert guards() == 1
-    used = Manifest.read(tmp_path / "ingest").used("train")["file"]
+    used = Fold.read(tmp_path / "ingest").used("train")["file"]
     assert used.str.contains("copy-").any()
     (tracked.data / used[~used.str.contains("copy-|/20\\d")].iloc[0]).unlink()
     assert guards() == 2
@@ -96,7 +96,7 @@ def test_the_papers_protocol_keeps_copies_lists_absent_classes_and_never_passes(
         "gate.floors={}",
     ]
     run_steps(tracked, load_recipe("demo", ["demo", "more"], changes), tmp_path)
-    used = Manifest.read(tmp_path / "ingest").used()
+    used = Fold.read(tmp_path / "ingest").used()
     assert used["source"].eq("more").sum() == 40
     assert used[used["source"] == "more"].groupby("hash")["split"].nunique().max() > 1
     assert any(

@@ -12,14 +12,15 @@ from contextlib import suppress
 
 import pytest
 
-from cxrflow.data import versions
-from cxrflow.data.adding import add_source, version_for
+from cxrflow.data.storage import versions
+from cxrflow.data.storage.adding import add_source
+from cxrflow.data.storage.versions import snapshot
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.connection import connect
 from cxrflow.registry.versions import Reference, all_versions, find
 from cxrflow.steps.running import STEPS, run_step
-from cxrflow.workspace import Workspace
 from tests.support.commands import ROOT, cxrflow_json, need
 from tests.support.images import class_folders, recipe, write
 from tests.support.models import QUICK, add_version, run_steps, set_champion
@@ -34,15 +35,15 @@ import os, signal, sys
 from pathlib import Path
 words, action, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 sys.addaudithook(lambda event, at: event == "os.rename" and words in str(at[1]) and os.kill(0, signal.SIGKILL))
-from cxrflow.workspace import Workspace
+from cxrflow.home import Home
 if action == "add":
-    from cxrflow.data.adding import add_source
-    add_source(Workspace.open(), str(folder), "own", sys.argv[4] == "replace")
+    from cxrflow.data.storage.adding import add_source
+    add_source(Home.open(), str(folder), "own", sys.argv[4] == "replace")
 else:
     from cxrflow.recipes.schema import Recipe
     from cxrflow.steps.running import STEPS, run_step
     inputs = {name: folder / step for name, step in STEPS[action].items()}
-    run_step(action, Recipe.model_validate_json(sys.argv[4]), folder / action, **inputs)
+    run_step(Home.open(), action, Recipe.model_validate_json(sys.argv[4]), folder / action, **inputs)
 """
 
 
@@ -61,7 +62,7 @@ def undisturbed(tmp_path_factory, empty_registry):
     folder = tmp_path_factory.mktemp("undisturbed")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CXRFLOW_HOME", str(folder))
-        workspace = Workspace.open()
+        workspace = Home.open()
         shutil.copyfile(empty_registry, workspace.state / "mlflow.db")
         write(workspace.data / "own", class_folders(range(80)))
         run_steps(workspace, RECIPE, folder / "run")
@@ -87,7 +88,7 @@ def assert_recovers(workspace, undisturbed, folder, steps=ALL):
 @pytest.mark.servers
 def test_sigkill_in_each_step_and_a_rerun_give_the_undisturbed_result(tracked, undisturbed, bundle, tmp_path):
     with_champion(tracked, bundle)
-    version_for(tracked)
+    snapshot(tracked)
     moments = {
         "ingest": "/facts/",  # The thumbnails are stored, and what was learned with them is not.
         "validate": "run/validate",
@@ -109,7 +110,12 @@ def test_sigkill_in_each_step_and_a_rerun_give_the_undisturbed_result(tracked, u
 
 @pytest.mark.parametrize(
     ("mode", "words"),
-    [("append", "clear/15.png"), ("append", "data-versions"), ("replace", "data/own"), ("replace", "/files/md5/")],
+    [
+        ("append", "clear/15.png"),
+        ("append", "data-versions"),
+        ("replace", "data/own/clear/15"),
+        ("replace", "/files/md5/"),
+    ],
 )
 def test_sigkill_during_data_add_loses_nothing(workspace, tmp_path, mode, words):
     old, new = class_folders(range(10)), class_folders(range(10, 20))
@@ -156,20 +162,22 @@ def test_a_full_disk_is_named_and_the_run_succeeds_once_there_is_room(
     need(mounted.returncode == 0, "a small disk cannot be mounted without root")
     try:
         monkeypatch.setenv("CXRFLOW_HOME", str(disk))
-        workspace = Workspace.open()
+        workspace = Home.open()
         shutil.copyfile(empty_registry, workspace.state / "mlflow.db")
         with_champion(workspace, bundle)
-        version = version_for(workspace)
+        version = snapshot(workspace)
         for step, inputs in STEPS.items():
             (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - 4096))
             with pytest.raises(CxrflowError, match="MiB free: `cxrflow prune`"):
-                run_step(step, RECIPE, disk / "run" / step, **{k: disk / "run" / v for k, v in inputs.items()})
+                run_step(
+                    workspace, step, RECIPE, disk / "run" / step, **{k: disk / "run" / v for k, v in inputs.items()}
+                )
             (disk / "ballast").unlink()
             assert len(all_versions(workspace)) == 1
             if step != "register":
                 run_steps(workspace, RECIPE, disk / "run", [step])
         assert_recovers(workspace, undisturbed, disk / "run", ["register"])
-        assert version_for(workspace) == version
+        assert snapshot(workspace) == version
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
 
@@ -205,7 +213,7 @@ def test_mlflow_gone_midway_leaves_no_half_registered_version(workspace, undistu
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with mlflow_server(write(tmp_path / "mlflow", {"log": ""})) as server, Cable(server.port) as cable:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{cable.server_address[1]}")
-        workspace = Workspace.open()
+        workspace = Home.open()
         with_champion(workspace, bundle, undisturbed)
         run_steps(workspace, RECIPE, tmp_path / "run", ALL[:3])
         moments = [
@@ -230,13 +238,13 @@ def test_s3_gone_midway_changes_no_data(workspace, s3, tmp_path, monkeypatch):
     before = add_source(workspace, str(write(tmp_path / "old", class_folders(range(4)))), "own").version
     for name, content in class_folders(range(4, 8)).items():
         s3.put_object(Bucket="xrays", Key=f"cut/{name}", Body=content)
-    monkeypatch.setattr("cxrflow.data.s3.ATTEMPTS", 1)
+    monkeypatch.setattr("cxrflow.data.storage.s3.ATTEMPTS", 1)
     with Cable(int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])) as cable:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{cable.server_address[1]}")
         cable.cut_at = b"/cut/opacity/6.png"
         with pytest.raises(CxrflowError, match="s3://xrays/cut"):
             add_source(workspace, "s3://xrays/cut", "own")
-        assert version_for(workspace) == before
+        assert snapshot(workspace) == before
         cable.cut_at, cable.cut = None, False
         assert add_source(workspace, "s3://xrays/cut", "own").files == 4
         cable.shutdown()

@@ -7,16 +7,17 @@ import shutil
 import numpy as np
 import pytest
 
-from cxrflow.data.manifest import Manifest
-from cxrflow.data.phantoms import write_demo
+from cxrflow.data.manifest import Fold
+from cxrflow.data.sources.phantoms import write_demo
 from cxrflow.errors import CxrflowError
+from cxrflow.evaluation.folder import score_folder
 from cxrflow.evaluation.report import Report
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.predictor import Predictor
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.connection import connect
+from cxrflow.registry.promotion import promote
 from cxrflow.registry.versions import Reference, all_versions, find
-from cxrflow.steps.appraisal import appraise
 from cxrflow.steps.running import STEPS
 from tests.support.images import class_folders, dicom, encoded, recipe, write, xray
 from tests.support.models import QUICK, add_version, altered, reordered, run_steps, set_champion
@@ -55,11 +56,19 @@ def test_patient_ids_file_names_and_tags_stay_out_of_mlflow(tracked, tmp_path):
         assert "<img" not in client.get_model_version("test", "1").description
 
 
+def test_of_the_labels_only_a_recipes_classes_reach_mlflow(tracked, tmp_path):
+    write(tracked.data / "own", class_folders(range(80)) | {"MARKERNOTE seen by dr x/1.png": xray(99)})
+    run_steps(tracked, recipe(classes=["opacity", "clear", "hernia"], checks={"min_per_class": 0}, **QUICK), tmp_path)
+    assert "class hernia has no images" in (tmp_path / "evaluate/card.html").read_text()
+    for path in *tracked.state.glob("mlflow.db*"), *(tracked.state / "artifacts").rglob("*"):
+        assert path.is_dir() or b"markernote" not in path.read_bytes().lower(), path
+
+
 def test_changing_test_labels_changes_nothing_in_the_bundle(tracked, tmp_path):
     write(tracked.data / "own", class_folders(range(80)))
     quick = recipe(checks={"min_per_class": 1}, **QUICK | {"guard": {"steps": 3}})
     run_steps(tracked, quick, tmp_path / "a", ALL[:4])
-    for file in Manifest.read(tmp_path / "a/ingest").used("test")["file"]:
+    for file in Fold.read(tmp_path / "a/ingest").used("test")["file"]:
         other = file.replace("opacity", "clear") if "opacity" in file else file.replace("clear", "opacity")
         (tracked.data / file).rename(tracked.data / other)
     for made in "networks", "guards":
@@ -137,8 +146,9 @@ def test_a_model_knows_its_patients_under_the_ids_that_its_recipe_named(tracked,
     write(tracked.data / "own", export(0))
     named = recipe([{"name": "own", "patient_ids": "north"}], checks={"min_per_class": 1}, **QUICK)
     run_steps(tracked, named, tmp_path, ALL[:4])
-    found = appraise(tracked, Predictor(tmp_path / "train/bundle"), write(tmp_path / "later", export(1)), None)
-    assert found.overlap == len(Manifest.read(tmp_path / "ingest").used("train", "validation"))
+    predictor, later = Predictor(tmp_path / "train/bundle"), write(tmp_path / "later", export(1))
+    found = score_folder(predictor, later, None, "roc_auc", tracked.cache, tracked.hash_key(), tmp_path / "p.csv")
+    assert found.overlap == len(Fold.read(tmp_path / "ingest").used("train", "validation"))
 
 
 def test_a_failed_step_leaves_no_output_and_no_running_run(tracked, tmp_path):
@@ -158,8 +168,8 @@ class TestAgainstAChampion:
     def contest(self, tracked, demo, bundle, tmp_path):
         from cxrflow.recipes.loading import load_recipe
         from cxrflow.registry.runs import Run
+        from cxrflow.steps.lineage import fingerprint
         from cxrflow.steps.train import Trained
-        from cxrflow.steps.validate import Checked
 
         shutil.copy(demo.workspace.state / "hash.key", tracked.state)
         shutil.copytree(demo.workspace.cache / "decoder-1", tracked.cache / "decoder-1")
@@ -169,7 +179,7 @@ class TestAgainstAChampion:
         run_steps(tracked, automatic, tmp_path, ALL[:3])
         trained = Trained(
             run_id=Run.start(tracked, "demo", {}).id,
-            fingerprint=Checked.read(tmp_path / "validate").fingerprint,
+            fingerprint=fingerprint(automatic, Fold.read(tmp_path / "validate")),
             lineage={"data_version": "d", "code_version": "c"},
             history=[],
             real_negatives=0,
@@ -206,20 +216,32 @@ class TestAgainstAChampion:
         contest("register")
         assert find(tracked, Reference("demo", "challenger")) is None
 
+    def test_while_the_champion_is_refused_the_bar_is_what_is_served(self, tracked, contest, bundle, tmp_path):
+        promote(tracked, "demo", add_version(tracked, "demo", bundle).number)
+        set_champion(tracked, "demo", add_version(tracked, "demo", bundle, gate="failed").number)
+        contest("evaluate")
+        comparison = Report.read(tmp_path / "evaluate").comparison
+        assert (comparison.outcome, comparison.champion) == ("no-worse", 1)
+
     def test_champions_that_cannot_be_compared(self, tracked, contest, bundle, tmp_path):
-        from cxrflow.data.split import anchors
+        from cxrflow.data.splitting.groups import anchors
         from cxrflow.inference.bundle import checksums, keyed_hashes
 
         # A champion that knew all but 20 of today's patients, by their ids alone.
-        rows = Manifest.read(tmp_path / "validate").used("test")
+        rows = Fold.read(tmp_path / "validate").used("test")
         known = anchors(rows[rows["patient"].isin(rows["patient"].unique()[20:])])
         knowing = altered(bundle, tmp_path / "knowing")
         np.save(knowing / "seen.npy", keyed_hashes(tracked.hash_key(), known[known.str.startswith("patient")]))
         cases = [
             (altered(knowing, tmp_path / "k", files=checksums(knowing)), {}, "undecided", "only 20 test groups"),
-            (bundle, {"gate": "failed"}, "none", "no bar"),
+            (bundle, {"gate": "failed", "override": "true"}, "none", "no bar"),
             (altered(bundle, tmp_path / "key", key_id="other"), {}, "undecided", "another hash key"),
-            (altered(bundle, tmp_path / "classes", classes=["a", "b"]), {}, "none", "another set of classes"),
+            (
+                altered(bundle, tmp_path / "classes", classes=["a", "b"]),
+                {"override": "true"},
+                "none",
+                "another set of classes",
+            ),
         ]
         for folder, tags, outcome, reason in cases:
             set_champion(tracked, "demo", add_version(tracked, "demo", folder, **tags).number)

@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from cxrflow.serving.launch import free_address
@@ -55,8 +57,36 @@ def cxrflow_json(home, *arguments, **options):
     return json.loads(cxrflow(home, *arguments, "--json", **options).stdout)
 
 
+_SIGNALLED = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell turns it off for what runs in the background.
+kind, words = int(sys.argv.pop(1)), sys.argv.pop(1)
+def watch(event, arguments):
+    global words
+    if event == "os.rename" and words and words in str(arguments[1]):
+        words = None
+        os.kill(os.getpid(), kind)
+sys.addaudithook(watch)
+from cxrflow.cli.main import main
+main()
+"""
+
+
+def signal_at(home, kind, words, *arguments):
+    """A command that signals itself just before it first renames something to a path that holds `words`."""
+    command = [sys.executable, "-c", _SIGNALLED, str(int(kind)), words, *map(str, arguments)]
+    done = subprocess.run(command, cwd=home, env=os.environ | {"CXRFLOW_HOME": str(home)}, capture_output=True)
+    assert done.returncode in (-kind, 128 + kind), done.stderr
+
+
 def free_port():
     return free_address("127.0.0.1", 0)[1]
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def until(condition, seconds=60):

@@ -6,10 +6,12 @@ import pydicom
 from PIL import Image
 from pydicom import uid
 
-from cxrflow.data.adding import current_files
-from cxrflow.data.selection import build_manifest
+from cxrflow.data.splitting.folds import placements
+from cxrflow.data.splitting.record import add_to_record
+from cxrflow.data.storage.versions import listing, snapshot
 from cxrflow.imaging.phantom import phantom
 from cxrflow.recipes.schema import Recipe
+from cxrflow.steps.ingest import read_fold
 
 
 def encoded(pixels, kind="PNG", **options):
@@ -58,8 +60,19 @@ def recipe(sources=("own",), classes=("opacity", "clear"), **fields):
     return Recipe.model_validate({"name": "test", "model": "test", "classes": classes, "sources": listed, **fields})
 
 
-def manifest_of(workspace, for_recipe=None):
-    return build_manifest(workspace, "unversioned", current_files(workspace), for_recipe)
+def current_files(workspace):
+    return listing(workspace, snapshot(workspace))
+
+
+def fold_of(workspace, for_recipe=None):
+    """As `data check` sees it."""
+    return read_fold(workspace, for_recipe, snapshot(workspace))
+
+
+def as_a_run_does(workspace, for_recipe=None):
+    fold = read_fold(workspace, for_recipe, snapshot(workspace), keep_copies=True)
+    add_to_record(workspace.splits, placements(fold))
+    return fold
 
 
 def gap(first, second):

@@ -6,8 +6,8 @@ import uuid
 
 import numpy as np
 
-from cxrflow.data.adding import version_for
-from cxrflow.data.store import Store
+from cxrflow.data.cache.store import Store
+from cxrflow.data.storage.versions import snapshot
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import HEAD, INDEX, Bundle, checksums
 from cxrflow.inference.heads import Layers, load_head, save_head
@@ -15,20 +15,21 @@ from cxrflow.registry.connection import connect
 from cxrflow.registry.publishing import publish
 from cxrflow.registry.runs import Run
 from cxrflow.steps.running import STEPS, run_step_in
-from cxrflow.training.batches import Examples
+from cxrflow.training.examples import Examples, balancing_weights
 
 QUICK = {"preprocess": {"size": 32}, "train": {"epochs": 1}, "guard": {"steps": 0}}
 
 
 def run_steps(workspace, recipe, folder, steps=STEPS):
-    version_for(workspace, [recipe])
-    return {step: run_step_in(folder, step, recipe) for step in steps}
+    snapshot(workspace, [recipe])
+    return {step: run_step_in(workspace, folder, step, recipe) for step in steps}
 
 
 def phantom_examples(folder, count=32, size=32):
     store, names = Store(folder, (size, size)), [str(n) for n in range(count)]
     store.add({str(n): phantom(n, opacity=n % 2 == 0, size=size) for n in range(count)})
-    return Examples(store, names, np.eye(2, dtype="f4")[np.arange(count) % 2], ["own"] * count)
+    targets = np.eye(2, dtype="f4")[np.arange(count) % 2]
+    return Examples(store, names, targets, balancing_weights(targets, False), ["own"] * count)
 
 
 def altered(bundle, folder, **changes):

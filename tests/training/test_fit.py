@@ -1,16 +1,18 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cxrflow.errors import CxrflowError
-from cxrflow.training.batches import balancing_weights
-from cxrflow.training.feeding import feed
-from cxrflow.training.fit import best_epoch, fit
+from cxrflow.training.dataset import feed
+from cxrflow.training.examples import balancing_weights
+from cxrflow.training.fit import fit
 from cxrflow.training.hardware import Hardware, choose_hardware, cpu_policy, gpu_policy
-from cxrflow.training.model import place_network
+from cxrflow.training.history import best_epoch
+from cxrflow.training.network import place_network
 from tests.support.commands import ROOT
 from tests.support.images import recipe
 from tests.support.models import phantom_examples
@@ -80,7 +82,7 @@ def test_classes_weigh_alike_and_an_unknown_target_weighs_nothing():
 
 
 def test_sgd_stops_early_and_l2_shrinks_the_weights_without_entering_the_reported_loss(examples, tmp_path):
-    upside_down = type(examples)(examples.store, examples.hashes, 1 - examples.targets, examples.strata)
+    upside_down = replace(examples, targets=1 - examples.targets, weights=examples.weights[:, ::-1])
 
     def train(l2):
         settings = small(epochs=40, patience=2, optimizer="sgd", learning_rate=0.01, l2=l2)

@@ -11,8 +11,9 @@ from cxrflow.inference.bundle import NETWORK
 from cxrflow.inference.runtime import CompiledNetwork
 from cxrflow.recipes.loading import builtin_names, load_recipe
 from cxrflow.training import fit
-from cxrflow.training.model import place_network
-from cxrflow.training.networks import NETWORKS, build_classifier, build_features, check_network
+from cxrflow.training.network import place_network
+from cxrflow.training.networks import NETWORKS, check_network
+from cxrflow.training.networks.building import build_classifier, build_features
 from tests.support.images import recipe
 from tests.support.models import phantom_examples
 

@@ -16,10 +16,7 @@ def prune(
 ) -> None:
     """Delete cached pixels, features, networks and checkpoints. Data and registered models stay."""
     with terminal_for("prune") as terminal:
-        from cxrflow.data import pruning
-
-        with terminal.workspace.exclusive():
-            freed = pruning.prune(terminal.workspace, older_than)
+        freed = terminal.workspace.prune(older_than)
         if as_json:
             terminal.json({"freed_bytes": freed})
         else:

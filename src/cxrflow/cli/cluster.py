@@ -34,9 +34,9 @@ def submit(
     """Start a run of each recipe on a Kubeflow cluster, unless one is in progress."""
     loaded = {recipe.name: recipe for recipe in load_all(recipes, source, changes)}
     with terminal_for("submit") as terminal:
-        from cxrflow.data import versions
+        from cxrflow.data.storage.history import resolve
 
-        version = data_version and versions.resolve(terminal.workspace, data_version)
+        version = data_version and resolve(terminal.workspace.home, data_version)
         settings = _settings(terminal, host, namespace)
         _for_each(terminal, settings, loaded, lambda cluster, recipe: cluster.submit(recipe, version), as_json)
 
@@ -74,7 +74,7 @@ def schedule(
 
 def _settings(terminal: "Terminal", host: str | None, namespace: str | None) -> "Settings":
     given = {"kfp_host": host, "kfp_namespace": namespace}
-    return terminal.workspace.settings.model_copy(update={name: value for name, value in given.items() if value})
+    return terminal.workspace.home.settings.model_copy(update={name: value for name, value in given.items() if value})
 
 
 def _for_each(

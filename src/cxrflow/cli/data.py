@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cxrflow.cli.options import Changes, Json, Sources, terminal_for
-from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.errors import CxrflowError, UsageError, first_few
 
 if TYPE_CHECKING:
     from cxrflow.cli.terminal import Terminal
-    from cxrflow.data.adding import Addition
+    from cxrflow.data.storage.adding import Addition
 
 app = typer.Typer(help="Add, check, version and share the data.", no_args_is_help=True)
 
@@ -26,10 +26,8 @@ def add(
 ) -> None:
     """Recognise a folder's layout, copy it to data/NAME and version it."""
     with terminal_for("data-add") as terminal:
-        from cxrflow.data.adding import add_source
-
-        with terminal.workspace.exclusive(), terminal.watching():
-            added = add_source(terminal.workspace, path, name, replace)
+        with terminal.watching():
+            added = terminal.workspace.add(path, name, replace)
         _show_addition(terminal, added, as_json)
 
 
@@ -43,7 +41,7 @@ def fetch(
     """Download a public set from its publisher, and add it."""
     import sys
 
-    from cxrflow.data.public_sets import public_set
+    from cxrflow.data.sources.public_sets import public_set
 
     chosen = public_set(name)
     print(
@@ -53,10 +51,8 @@ def fetch(
     if not yes and not (sys.stdin.isatty() and typer.confirm("Download it?", err=True)):
         raise CxrflowError("nothing was downloaded: --yes accepts the licence")
     with terminal_for("data-fetch") as terminal:
-        from cxrflow.data.fetching import fetch_source
-
-        with terminal.workspace.exclusive(), terminal.watching():
-            added = fetch_source(terminal.workspace, name, replace)
+        with terminal.watching():
+            added = terminal.workspace.fetch(name, replace)
         _show_addition(terminal, added, as_json)
 
 
@@ -74,39 +70,37 @@ def check(
         raise UsageError("--source and --set change a recipe: name one")
     loaded = load_all([recipe], source, changes)[0] if recipe else None
     with terminal_for("data-check") as terminal:
-        from cxrflow.steps.checking import check_data
-
         try:
-            with terminal.workspace.exclusive(), terminal.watching():
-                manifest, validation, report = check_data(terminal.workspace, loaded)
+            with terminal.watching():
+                found = terminal.workspace.check(loaded)
         except CxrflowError as error:
             if as_json:
                 terminal.json({"ok": False, "sources": {}, "problems": [str(error)], "notes": [], "report": None})
             raise
-        sources = manifest.summary()
         if as_json:
-            found = {"problems": validation.problems, "notes": validation.notes, "report": str(report)}
-            terminal.json({"ok": not validation.problems, "sources": sources, **found})
+            terminal.json({"ok": found.ok, **vars(found), "report": str(found.report)})
         else:
-            for name, held in sources.items():
+            for name, held in found.sources.items():
                 kind = held["layout"] + (", external" if held["external"] else "")
-                terminal.say(f"{name} ({kind}): {held['images']:,} images, {held['patients']:,} patient ids", "bold")
+                by_study = f"; {held['split_by_study']:,} images are split by study" * bool(held["split_by_study"])
+                counts = f"{held['images']:,} images, {held['patients']:,} patient ids{by_study}"
+                terminal.say(f"{name} ({kind}): {counts}", "bold")
                 terminal.say(f"  labels:   {_counts(held['labels'])}")
+                if not held["external"]:
+                    terminal.say(f"  splits:   {_counts(held['splits'])}")
                 terminal.say(f"  left out: {_counts(held['left_out'])}")
-            for note in validation.notes:
+            for note in found.notes:
                 terminal.say(f"note: {note}", "yellow")
-            terminal.say(f"Report: {terminal.shown(report)}")
-        if validation.problems:
-            raise CxrflowError(validation.summary())
+            terminal.say(f"Report: {terminal.shown(found.report)}")
+        if not found.ok:
+            raise CxrflowError(first_few(found.problems))
 
 
 @app.command("versions")
 def list_versions(as_json: Json = False) -> None:
     """List the data versions that this workspace has held."""
     with terminal_for("data-versions") as terminal:
-        from cxrflow.data import versions
-
-        history = versions.history(terminal.workspace)
+        history = terminal.workspace.versions()
         if as_json:
             terminal.json(history)
         else:
@@ -117,32 +111,24 @@ def list_versions(as_json: Json = False) -> None:
 def restore(version: Annotated[str, typer.Argument(help="From `cxrflow data versions`, or an MLflow run.")]) -> None:
     """Return data/ to an earlier version. The present one stays restorable."""
     with terminal_for("data-restore") as terminal:
-        from cxrflow.data import versions
-
-        with terminal.workspace.exclusive():
-            terminal.say(f"data/ is at version {versions.restore(terminal.workspace, version)}.")
+        _restore(terminal, version)
 
 
 @app.command()
 def push() -> None:
     """Send the present version to the remote (CXRFLOW_DATA_REMOTE)."""
     with terminal_for("data-push") as terminal:
-        from cxrflow.data import versions
-        from cxrflow.data.adding import version_for
-
-        with terminal.workspace.exclusive():
-            version = versions.required(version_for(terminal.workspace))
-            terminal.say(f"Sent {versions.push(terminal.workspace):,} files. The remote holds version {version}.")
+        with terminal.watching():
+            version, sent = terminal.workspace.push()
+        terminal.say(f"Sent {sent:,} files. The remote holds version {version}.")
 
 
 @app.command()
 def publish(as_json: Json = False) -> None:
     """Send the present version to the remote, and make it the one that runs on a cluster pick up."""
     with terminal_for("data-publish") as terminal:
-        from cxrflow.data import publishing
-
-        with terminal.workspace.exclusive():
-            version = publishing.publish(terminal.workspace)
+        with terminal.watching():
+            version = terminal.workspace.publish()
         if as_json:
             terminal.json({"version": version})
         else:
@@ -153,12 +139,13 @@ def publish(as_json: Json = False) -> None:
 def pull() -> None:
     """Fetch the version that data.dvc names, and verify it by hash."""
     with terminal_for("data-pull") as terminal:
-        from cxrflow.data import versions
+        _restore(terminal, None)
 
-        with terminal.workspace.exclusive():
-            if not (pinned := versions.current(terminal.workspace)):
-                raise CxrflowError("there is no data.dvc here: `cxrflow data restore VERSION` fetches by version")
-            terminal.say(f"data/ is at version {versions.restore(terminal.workspace, pinned)}.")
+
+def _restore(terminal: "Terminal", version: str | None) -> None:
+    with terminal.watching():
+        restored = terminal.workspace.restore(version)
+    terminal.say(f"data/ is at version {restored}.")
 
 
 def _show_addition(terminal: "Terminal", added: "Addition", as_json: bool) -> None:

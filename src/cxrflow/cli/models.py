@@ -1,7 +1,5 @@
 """`cxrflow models`, `promote` and `rollback`."""
 
-import json
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -10,20 +8,13 @@ from cxrflow.cli.options import Force, Json, terminal_for
 
 app = typer.Typer()
 
-HEADLINE = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "roc_auc": "ROC AUC"}
 Name = Annotated[str, typer.Argument(metavar="MODEL", help="The registered model's name.")]
-
-
-def figures(metrics: Mapping[str, float]) -> list[str]:
-    return [f"{metrics[name]:.3f}" if name in metrics else "-" for name in HEADLINE]
 
 
 @app.command()
 def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] = None, as_json: Json = False) -> None:
     """List model versions and their verdicts."""
     with terminal_for("models") as terminal:
-        from cxrflow.registry.versions import all_versions
-
         listed: list[dict[str, Any]] = [
             {
                 "model": version.name,
@@ -33,10 +24,10 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
                     key: version.tags.get(key)
                     for key in ("recipe", "gate", "gate_reason", "comparison", "comparison_reason")
                 },
-                "metrics": json.loads(version.tags.get("metrics", "{}")),
+                "metrics": version.metrics,
+                "headline": version.headline,
             }
-            for version in all_versions(terminal.workspace)
-            if name in (None, version.name)
+            for version in terminal.workspace.models(name)
         ]
         if as_json:
             terminal.json(listed)
@@ -44,17 +35,15 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
             terminal.say("No versions yet: `cxrflow run RECIPE` registers one.")
         else:
             keys = ["model", "version", "recipe", "gate", "comparison"]
-            rows = [[*map(row.get, keys), *figures(row["metrics"]), ", ".join(row["aliases"])] for row in listed]
-            terminal.table([*keys, *HEADLINE.values(), "alias"], rows)
+            rows = [[*map(row.get, keys), ", ".join(row["aliases"]), row["headline"]] for row in listed]
+            terminal.table([*keys, "alias", "on test data"], rows)
 
 
 @app.command()
 def promote(name: Name, version: Annotated[int, typer.Argument(min=1)], force: Force = False) -> None:
     """Make a version the champion."""
     with terminal_for("promote") as terminal:
-        from cxrflow.registry import promotion
-
-        before = promotion.promote(terminal.workspace, name, version, force)
+        before = terminal.workspace.promote(name, version, force)
         replaced = f", in place of {before}" if before and before.number != version else ""
         terminal.say(f"{name}/{version} is the champion{replaced}.")
 
@@ -69,6 +58,4 @@ def rollback(
 ) -> None:
     """Return to the previous champion."""
     with terminal_for("rollback") as terminal:
-        from cxrflow.registry import promotion
-
-        terminal.say(f"{name}/{promotion.rollback(terminal.workspace, name, to, force)} is the champion.")
+        terminal.say(f"{name}/{terminal.workspace.rollback(name, to, force)} is the champion.")

@@ -10,6 +10,7 @@ from cxrflow.cli.options import Changes, Json, Recipes, Sources, terminal_for
 from cxrflow.errors import CxrflowError, UsageError
 
 if TYPE_CHECKING:
+    from cxrflow.api.results import RunResult
     from cxrflow.cli.terminal import Terminal
     from cxrflow.recipes.schema import Recipe
 
@@ -21,12 +22,14 @@ def run(recipes: Recipes, source: Sources = None, changes: Changes = None, as_js
     """Run the pipeline on this machine."""
     loaded = load_all(recipes, source, changes)
     with terminal_for("run") as terminal:
-        results = run_recipes(terminal, loaded)
+        with terminal.watching():
+            results = terminal.workspace.run_all(loaded)
+        listed = [result.as_json() for result in results]
         if as_json:
-            terminal.json(results)
+            terminal.json(listed)
         else:
             show_results(terminal, results)
-        raise_failures(results)
+        raise_failures(listed)
 
 
 @app.command("recipes")
@@ -72,88 +75,31 @@ def load_all(names: Sequence[str], sources: list[str] | None, changes: list[str]
     return recipes
 
 
-def run_recipes(terminal: "Terminal", recipes: Sequence["Recipe"]) -> list[dict[str, Any]]:
-    """A result for each recipe. That of a recipe which could not be run has an `error`."""
-    from cxrflow.data.adding import version_for
-    from cxrflow.pipeline.local import run_locally
-    from cxrflow.pipeline.webhook import Outcome, announce
-
-    workspace = terminal.workspace
-    try:
-        with workspace.exclusive(), terminal.watching():
-            data_version = version_for(workspace, recipes)
-            run_locally(workspace, recipes, data_version or "")
-    finally:
-        _close_open_runs(terminal)
-    results = [_result(terminal, recipe) for recipe in recipes]
-    for recipe, result in zip(recipes, results, strict=True):
-        step = result.get("error", "").partition(":")[0]
-        try:
-            announce(workspace.settings, Outcome.of(recipe, result, step, data_version, None))
-        except CxrflowError as error:  # The results are in front of the user, so nothing is lost.
-            terminal.tell((f"note: {error}", "yellow"))
-    return results
-
-
-def _close_open_runs(terminal: "Terminal") -> None:
-    """A step that was killed could not end its MLflow run."""
-    kinds = [event["kind"] for event in terminal.events]
-    if kinds.count("start") > kinds.count("done"):
-        from cxrflow.registry.runs import Run
-
-        for event in terminal.events:
-            if event["kind"] == "run":
-                Run(terminal.workspace, event["id"]).abandon()
-
-
-def _result(terminal: "Terminal", recipe: "Recipe") -> dict[str, Any]:
-    for event in terminal.events:
-        if event["kind"] == "result" and event["result"]["recipe"] == recipe.name:
-            return dict(event["result"])
-    last: dict[str, Any] = next(
-        (event for event in reversed(terminal.events) if event.get("recipe") == recipe.name), {}
-    )
-    message = last["message"] if last.get("kind") == "failed" else "the step was killed, or did not start"
-    if not last.get("expected"):
-        message += f" (details in {terminal.shown(terminal.log)})"
-    empty = dict.fromkeys(("version", "gate", "comparison", "metrics", "report"))
-    return {
-        "recipe": recipe.name,
-        "model": recipe.model,
-        **empty,
-        "error": f"{last.get('step', 'pipeline')}: {message}",
-    }
-
-
 def raise_failures(results: Sequence[dict[str, Any]]) -> None:
     if failures := [f"{result['recipe']}: {result['error']}" for result in results if "error" in result]:
         raise CxrflowError("; ".join(failures))
 
 
-def show_results(terminal: "Terminal", results: Sequence[dict[str, Any]]) -> None:
-    from cxrflow.cli.models import HEADLINE, figures
-
-    if not (done := [result for result in results if "error" not in result]):
+def show_results(terminal: "Terminal", results: Sequence["RunResult"]) -> None:
+    if not (done := [result for result in results if not result.error]):
         return
     terminal.say()
     terminal.table(
-        ["recipe", "version", "gate", "comparison", *HEADLINE.values()],
+        ["recipe", "version", "gate", "comparison", "on test data"],
         [
             [
-                result["recipe"],
-                f"{result['model']}/{result['version'] or result['same_as']}"
-                + ("" if result["version"] else " (unchanged)"),
-                result["gate"],
-                result["comparison"],
-                *figures(result["metrics"]),
+                result.recipe,
+                f"{result.model}/{result.version or result.same_as}" + ("" if result.version else " (unchanged)"),
+                result.gate,
+                result.comparison,
+                result.headline,
             ]
             for result in done
         ],
     )
     terminal.say()
     for result in done:
-        if result["gate"] == "failed":
-            terminal.say(f"{result['recipe']} failed the gate: {result['gate_reason']}")
-        if result["comparison"] != "none":
-            terminal.say(f"Comparison: {result['comparison_reason']}")
-        terminal.say(f"Model card: {terminal.shown(result['report'])}")
+        terminal.say(f"{result.recipe} {result.gate} the gate: {result.gate_reason}")
+        if result.comparison != "none":
+            terminal.say(f"Comparison: {result.comparison_reason}")
+        terminal.say(f"Model card: {terminal.shown(str(result.report))}")

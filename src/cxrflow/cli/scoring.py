@@ -9,9 +9,9 @@ from cxrflow.cli.options import Json, Model, picture_path, terminal_for
 from cxrflow.errors import CxrflowError, ImageError, UsageError
 
 if TYPE_CHECKING:
+    from cxrflow.api.results import Model as Loaded
     from cxrflow.cli.terminal import Terminal
     from cxrflow.evaluation.metrics import Estimate
-    from cxrflow.inference.predictor import Predictor
 
 app = typer.Typer()
 
@@ -27,16 +27,15 @@ def predict(
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv")
     with terminal_for("predict") as terminal:
-        from cxrflow.imaging.decode import read_image
-        from cxrflow.imaging.finding import image_files
+        from cxrflow.imaging.folders import image_files
         from cxrflow.imaging.parallel import in_chunks
 
         files = image_files(paths)
-        predictor, identity = _load(terminal, model)
+        loaded = _load(terminal, model)
 
         def answer(path: Path) -> dict[str, Any]:
             try:
-                return {"file": str(path), **predictor.predict(read_image(path)), "model": identity}
+                return {"file": str(path), **loaded.predict(path)}
             except ImageError as error:
                 return {"file": str(path), **error.as_json()}
 
@@ -45,7 +44,7 @@ def predict(
         if as_json:
             terminal.json(answers)
         else:
-            _show_answers(terminal, answers, predictor.bundle.classes, as_csv)
+            _show_answers(terminal, answers, loaded.predictor.bundle.classes, as_csv)
         if all("error" in found for found in answers):
             raise CxrflowError(f"no file could be scored: {answers[0]['file']}: {answers[0]['error']['message']}")
 
@@ -71,7 +70,8 @@ def explain(
         from cxrflow.inference import rise
         from cxrflow.recipes.labels import canonical
 
-        predictor, identity = _load(terminal, model)
+        loaded = _load(terminal, model)
+        predictor, identity = loaded.predictor, loaded.version.identity
         try:
             image = predictor.admit(read_image(file))
         except ImageError as error:
@@ -104,13 +104,11 @@ def evaluate(
 ) -> None:
     """Score a version on a labelled folder. Images that overlap its training data are counted, and left out."""
     with terminal_for("evaluate") as terminal:
-        from cxrflow.steps.appraisal import appraise
-
-        predictor, identity = _load(terminal, model)
+        loaded = _load(terminal, model)
         with terminal.watching():
-            found = appraise(terminal.workspace, predictor, path, patient_ids)
+            found = terminal.workspace.evaluate(loaded, path, patient_ids)
         if as_json:
-            terminal.json({"model": identity, **found.model_dump(mode="json")})
+            terminal.json({"model": loaded.version.identity, **found.model_dump(mode="json")})
             return
         if found.overlap is None:
             terminal.say("Overlap with its training data is unknown: it was trained under another hash key.", "yellow")
@@ -118,9 +116,12 @@ def evaluate(
             terminal.say(f"{found.overlap:,} of {found.images:,} images overlap its training data, and are left out.")
         if found.left_out:
             terminal.say("Not usable: " + ", ".join(f"{reason} {count:,}" for reason, count in found.left_out.items()))
+        if found.split_by_study:
+            terminal.say(f"{found.split_by_study:,} images have no patient id, and are grouped by study.", "yellow")
         if metrics := found.metrics:
-            terminal.say(f"Scored {metrics.images:,} images in {metrics.groups:,} patient groups (95% intervals):")
-            terminal.table(["metric", "value"], [[name, _figure(value)] for name, value in metrics.overall.items()])
+            terminal.say(f"Scored {metrics.images:,} images in {metrics.groups:,} patient groups: {found.headline}.")
+            overall = [[name, _figure(value)] for name, value in metrics.led_by(found.primary).items()]
+            terminal.table(["metric", "value (95% interval)"], overall)
             terminal.say()
             keys = ["sensitivity", "specificity", "precision"]
             rows = [
@@ -130,14 +131,11 @@ def evaluate(
             terminal.say(f"Each image's answer: {terminal.shown(str(found.predictions))}")
 
 
-def _load(terminal: "Terminal", model: str) -> tuple["Predictor", dict[str, object]]:
-    from cxrflow.registry.bundles import load_bundle
-    from cxrflow.registry.versions import Reference, require
-
-    version = require(terminal.workspace, Reference.parse(model))
-    if version.gate != "passed":
-        terminal.tell((f"note: {version} failed the gate", "yellow"))
-    return load_bundle(terminal.workspace, version), version.identity
+def _load(terminal: "Terminal", model: str) -> "Loaded":
+    loaded = terminal.workspace.load(model)
+    if loaded.version.gate != "passed":
+        terminal.tell((f"note: {loaded.version} failed the gate", "yellow"))
+    return loaded
 
 
 def _show_answers(terminal: "Terminal", answers: list[dict[str, Any]], classes: tuple[str, ...], as_csv: bool) -> None:

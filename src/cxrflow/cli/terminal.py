@@ -4,24 +4,22 @@ import json
 import os
 import re
 import sys
-import tempfile
-import threading
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError, first_line
-from cxrflow.progress import EVENTS_VARIABLE
-from cxrflow.workspace import Workspace
+from cxrflow.progress import Event, listening
 
 LOGS_KEPT = 50
 _STYLES = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "undecided": "yellow"}
@@ -38,7 +36,6 @@ class Terminal:
     log: Path
     stdout: TextIO
     stderr: TextIO
-    events: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._out, self._err = (
@@ -88,35 +85,16 @@ class Terminal:
             disable=not self.stderr.isatty(),
         )
         tasks: dict[str, TaskID] = {}
-        finished = threading.Event()
+        with bars, listening(lambda event: self._show(event, bars, tasks), self.log.parent):
+            yield
 
-        def follow(events: TextIO) -> None:
-            pending, last = "", False
-            while not last:
-                last = finished.wait(0.05)
-                *lines, pending = (pending + events.read()).split("\n")
-                for line in lines:
-                    self._show(json.loads(line), bars, tasks)
-
-        with tempfile.NamedTemporaryFile("r", dir=self.log.parent, suffix=".events") as events, bars:
-            os.environ[EVENTS_VARIABLE] = events.name
-            reader = threading.Thread(target=follow, args=[events], daemon=True)
-            reader.start()
-            try:
-                yield
-            finally:
-                del os.environ[EVENTS_VARIABLE]
-                finished.set()
-                reader.join()
-
-    def _show(self, event: dict[str, Any], bars: Progress, tasks: dict[str, TaskID]) -> None:
+    def _show(self, event: Event, bars: Progress, tasks: dict[str, TaskID]) -> None:
         kind = event["kind"]
         if kind == "bar":
             if event["title"] not in tasks:
                 tasks[event["title"]] = bars.add_task(f"  {event['title']}")
             bars.update(tasks[event["title"]], completed=event["done"], total=event["total"])
             return
-        self.events.append(event)
         for title in (
             [event["title"]] if kind == "bar-end" else list(tasks) if kind in ("start", "done", "failed") else []
         ):
@@ -140,8 +118,8 @@ class Terminal:
 @contextmanager
 def open_terminal(command: str) -> Iterator[Terminal]:
     """Much of the chatter comes from C++ and from child processes, so the descriptors themselves are moved."""
-    workspace = Workspace.open()
-    logs = workspace.state / "logs"
+    workspace = Workspace()
+    logs = workspace.home.logs
     logs.mkdir(exist_ok=True)
     for old in sorted(logs.glob("*.log"))[:-LOGS_KEPT]:
         old.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,30 +12,36 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from cxrflow.data import reasons
 from cxrflow.files import require_format
 from cxrflow.imaging.statistics import STATISTICS
+from cxrflow.recipes.labels import NORMAL
 
-FORMAT = 1
+FORMAT = 2
 SPLITS = ("train", "validation", "test")
 EXTERNAL = "external"
 
 _TEXT = ("source", "file", "hash", "patient", "group", "view", "sex", "site", "split", "left_out", "detail")
 SCHEMA = pa.schema(
-    [(name, pa.string()) for name in (*_TEXT, "moved_from")]
+    [(name, pa.string()) for name in (*_TEXT, "moved_from", "given")]
     + [(name, pa.list_(pa.string())) for name in ("findings", "labels")]
-    + [(name, pa.float64()) for name in ("age", "width", "height", *STATISTICS)]
+    + [(name, pa.float64()) for name in ("age", "width", "height", *STATISTICS, "position")]
+    + [("by_study", pa.bool_())]  # `patient` holds a study's UID, for want of an id.
+    + [("republished", pa.bool_())]
 )
+_SINCE_FORMAT_2 = {"given": None, "position": np.nan, "by_study": False, "republished": False}
 
 
 class SourceFacts(BaseModel, frozen=True):
     layout: str
     external: bool
     records: tuple[str, ...]  # The classes that it has a word for. Of the others it says nothing.
+    placeholders: int = 0  # Images whose patient id was set aside as a placeholder.
 
     @classmethod
     def of(cls, layout: str, rows: pd.DataFrame, external: bool) -> "SourceFacts":
         records = sorted({name for labels in set(rows["labels"]) for name in labels})
-        return cls(layout=layout, external=external, records=records)
+        return cls(layout=layout, external=external, records=records, placeholders=rows["placeholder"].sum())
 
 
 class Header(BaseModel, frozen=True):
@@ -48,25 +54,30 @@ class Header(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Manifest:
+    """Every file of some sources, with its labels and its group, or the reason that it is left out."""
+
     header: Header
     rows: pd.DataFrame
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Self:
         table = pq.read_table(folder / "manifest.parquet")
         header = Header.model_validate_json(table.schema.metadata[b"cxrflow"])
         require_format("the manifest", header.format, FORMAT)
-        return cls(header, table.to_pandas())
+        rows = table.to_pandas()
+        return cls(header, rows.assign(**_SINCE_FORMAT_2) if header.format == 1 else rows)
 
     def write(self, folder: Path) -> None:
         table = pa.Table.from_pandas(self.rows, SCHEMA, preserve_index=False)
-        metadata = {"cxrflow": self.header.model_dump_json()}
+        metadata = {"cxrflow": self.header.model_copy(update={"format": FORMAT}).model_dump_json()}
         pq.write_table(table.replace_schema_metadata(metadata), folder / "manifest.parquet")
 
-    def used(self, *splits: str) -> pd.DataFrame:
-        """The images of `splits`, or of every split, in an order that depends on their content alone."""
-        rows = self.rows[self.rows["split"].isin(splits or (*SPLITS, EXTERNAL))]
-        return rows.sort_values("hash", ignore_index=True, kind="stable")
+    def usable(self) -> pd.DataFrame:
+        """The images that are not left out, in an order that depends on their content alone."""
+        return self.rows[self.rows["left_out"].isna()].sort_values("hash", ignore_index=True, kind="stable")
+
+    def is_external(self, rows: pd.DataFrame) -> pd.Series:
+        return rows["source"].isin([name for name, source in self.header.sources.items() if source.external])
 
     def targets(self, rows: pd.DataFrame) -> NDArray[np.float32]:
         """Images by classes: 1, 0, or NaN where a source does not record that finding."""
@@ -74,8 +85,13 @@ class Manifest:
         targets = np.array([[name in labels for name in classes] for labels in map(set, rows["labels"])], np.float32)
         targets = targets.reshape(len(rows), len(classes))
         if self.header.multi_label:
+            normal = np.array([list(findings) == [NORMAL] for findings in rows["findings"]], bool)
+            if NORMAL in classes:
+                normal |= targets[:, classes.index(NORMAL)] == 1
             for name, source in self.header.sources.items():
-                targets[np.ix_(rows["source"].eq(name), ~np.isin(classes, source.records))] = np.nan
+                # A normal image has no finding at all, whichever ones its source has words for.
+                unknown = rows["source"].eq(name).to_numpy(bool) & ~normal
+                targets[np.ix_(unknown, ~np.isin(classes, source.records))] = np.nan
         return targets
 
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -87,9 +103,39 @@ class Manifest:
                 "layout": source.layout,
                 "external": source.external,
                 "images": len(used),
-                "patients": used["patient"].nunique(),
-                "without_patient_id": int(used["patient"].isna().sum()),
+                "patients": used.loc[~used["by_study"], "patient"].nunique(),
+                "without_patient_id": int((used["patient"].isna() | used["by_study"]).sum()),
+                "split_by_study": int(used["by_study"].sum()),
+                "splits": {split: int(used["split"].eq(split).sum()) for split in SPLITS},
                 "labels": dict(Counter(label for labels in used["labels"] for label in labels).most_common()),
                 "left_out": dict(Counter(rows["left_out"].dropna()).most_common()),
             }
         return summary
+
+
+class Fold(Manifest):
+    """A manifest in which every image that is used has a split."""
+
+    def used(self, *splits: str) -> pd.DataFrame:
+        rows = self.usable()
+        return rows[rows["split"].isin(splits)].reset_index(drop=True) if splits else rows
+
+    def learned_from(self) -> pd.DataFrame:
+        """Every row of the training and validation groups, copies included."""
+        return self.rows[self.rows["group"].isin(self.used("train", "validation")["group"])]
+
+    def wrong_kind(self) -> pd.DataFrame:
+        """Laterals, CT slices and other body parts. Those of external sources, and a third of the other groups,
+        are `held_out` to test the guard.
+        """
+        rows = self.rows
+        frontal = rows.loc[~rows["left_out"].isin(reasons.WRONG_KIND), "hash"]  # The same picture with a wrong tag.
+        rows = rows[rows["left_out"].isin(reasons.WRONG_KIND) & rows["group"].notna() & ~rows["hash"].isin(frontal)]
+        rows = rows.drop_duplicates("hash").sort_values("hash", ignore_index=True)
+        third = rows["group"].map(lambda group: int(group, 16) % 3 == 0).astype(bool)
+        return rows.assign(held_out=third | self.is_external(rows))
+
+
+def leave_out(rows: pd.DataFrame, which: pd.Series, reason: str) -> None:
+    """The first reason stands."""
+    rows.loc[rows["left_out"].isna() & which, "left_out"] = reason

@@ -16,7 +16,9 @@ NOT_XRAY = views.NOT_XRAY
 OTHER_LABEL = "label not in the recipe"
 OTHER_VIEW = "view not in the recipe"
 OVERLAP = "overlaps training data"
+REFUSED = "refused by the input guard"
 SEVERAL_CLASSES = "several classes"
+TRAINED_BEFORE = "trained on before"
 UNREADABLE = "unreadable"
 
 # Real examples of what the input guard has to refuse.

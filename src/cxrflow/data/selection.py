@@ -1,31 +1,45 @@
-"""From inventories to a manifest: which images a recipe uses, under which class, and in which split."""
+"""From sources to a manifest: which images a recipe can use, under which class, and in which group."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from cxrflow.data import reasons
-from cxrflow.data.duplicates import find_copies
-from cxrflow.data.inventory import Hashes, take_inventory
-from cxrflow.data.manifest import EXTERNAL, SCHEMA, Header, Manifest, SourceFacts
-from cxrflow.data.protocol import split_by_image
-from cxrflow.data.split import assign
+from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.manifest import SCHEMA, SPLITS, Header, Manifest, SourceFacts, leave_out
+from cxrflow.data.sources.inventory import Hashes, take_inventory
+from cxrflow.data.splitting.duplicates import find_copies
+from cxrflow.data.splitting.groups import group_names
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.folders import walk
 from cxrflow.recipes.labels import NORMAL
-from cxrflow.recipes.schema import Recipe, Source, Split
-from cxrflow.workspace import Workspace
+from cxrflow.recipes.schema import Recipe, Source
 
 
-def by_source(files: Hashes) -> dict[str, dict[str, str]]:
+@dataclass(frozen=True)
+class SourceFiles:
+    root: Path
+    files: Hashes
+
+    @classmethod
+    def under(cls, folder: Path) -> "SourceFiles":
+        if not folder.is_dir() or not (files := {file: file_hash(folder / file) for file in walk(folder)}):
+            raise CxrflowError(f"{folder} is not a folder of X-rays")
+        return cls(folder.resolve(), files)
+
+
+def by_source(data: Path, files: Hashes) -> dict[str, SourceFiles]:
+    """Each folder of `data` is a source."""
     sources: dict[str, dict[str, str]] = defaultdict(dict)
     for file, key in sorted(files.items()):
         name, slash, inside = file.partition("/")
         if slash:
             sources[name][inside] = key
-    return dict(sources)
+    return {name: SourceFiles(data / name, inside) for name, inside in sources.items()}
 
 
 def present_sources(recipe: Recipe, available: Sequence[str]) -> list[Source]:
@@ -37,15 +51,24 @@ def present_sources(recipe: Recipe, available: Sequence[str]) -> list[Source]:
                 "and --source NAME trains on another"
             )
     present = [source for source in recipe.sources if source.name in available]
-    if all(source.external for source in present):
+    if all(source.external for source in present) and not all(source.external for source in recipe.sources):
         wanted = ", ".join(source.name for source in recipe.sources if not source.external)
         raise CxrflowError(f"recipe {recipe.name} needs one of the sources {wanted}, or --source NAME")
     return present
 
 
-def build_manifest(workspace: Workspace, version: str, files: Hashes, recipe: Recipe | None) -> Manifest:
-    """Without a recipe, every source is read and each finding is a class."""
-    held = by_source(files)
+def build_manifest(
+    held: Mapping[str, SourceFiles],
+    recipe: Recipe | None,
+    cache: Path,
+    key: bytes,
+    data_version: str = "",
+    keep_copies: bool = False,
+) -> Manifest:
+    """Without a recipe, every source is read and each finding is a class. `key` is behind the sites' pseudonyms.
+
+    Unless told to `keep_copies`, as a run does, it leaves nothing in the cache that a later result depends on.
+    """
     if recipe:
         sources = present_sources(recipe, list(held))
     elif not (sources := [Source.model_construct(name=name) for name in held]):
@@ -53,28 +76,28 @@ def build_manifest(workspace: Workspace, version: str, files: Hashes, recipe: Re
 
     tables, facts = [], {}
     for source in sources:
-        inventory = take_inventory(workspace.data / source.name, held[source.name], workspace.cache)
-        rows = label(inventory.rows, source, recipe)
+        inventory = take_inventory(held[source.name].root, held[source.name].files, cache, key)
+        rows = _label(inventory.rows, source, recipe)
         facts[source.name] = SourceFacts.of(inventory.layout, rows, source.external)
         tables.append(rows)
-    for name in held.keys() - facts.keys() if recipe and recipe.guard.steps else ():
+    for name in sorted(held.keys() - facts.keys()) if recipe and recipe.guard.steps else ():
         with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
-            rows = take_inventory(workspace.data / name, held[name], workspace.cache).rows
+            rows = take_inventory(held[name].root, held[name].files, cache, key).rows
             wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
-            tables.append(wrong.assign(source=name, external=False, labels=[()] * len(wrong)))
+            tables.append(wrong.assign(source=name, external=False, given=None, labels=[()] * len(wrong)))
 
-    rows = pd.concat(tables, ignore_index=True)
-    rows = _place(rows, recipe, workspace.cache, workspace.splits)
+    rows = _count_once(pd.concat(tables, ignore_index=True), recipe, cache, keep_copies)
+    rows["group"] = group_names(rows[rows["exposure"].notna()])
     header = Header(
-        data_version=version,
+        data_version=data_version,
         classes=recipe.classes if recipe else sorted({name for source in facts.values() for name in source.records}),
         multi_label=recipe.multi_label if recipe else True,
         sources=facts,
     )
-    return Manifest(header, rows.sort_values(["source", "file"], ignore_index=True)[SCHEMA.names])
+    return Manifest(header, rows.sort_values(["source", "file"], ignore_index=True).reindex(columns=SCHEMA.names))
 
 
-def label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataFrame:
+def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataFrame:
     """Give a source's rows their classes, and leave out those that the recipe has no use for."""
     rows = rows.assign(source=source.name, external=source.external, labels=rows["findings"])
     if source.patient_ids:
@@ -88,18 +111,18 @@ def label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataF
     }
     rows["labels"] = [classes[findings] for findings in rows["findings"]]
     if source.views:
-        _leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW)
+        leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW)
     if not recipe.multi_label:
-        _leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL)
-        _leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES)
+        leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL)
+        leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES)
     return rows
 
 
-def count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path) -> pd.DataFrame:
+def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_copies: bool) -> pd.DataFrame:
     """Number the exposures, keep one copy of each, and leave out those whose copies disagree."""
     readable = rows["hash"].notna() & rows["left_out"].ne(reasons.BLANK)
     hashes, republished = rows.loc[readable, "hash"], rows.loc[readable & rows["republished"], "hash"]
-    exposures = find_copies(hashes, cache, republished) if readable.any() else {}
+    exposures = find_copies(hashes, cache, republished, keep_copies) if readable.any() else {}
     rows = rows.assign(exposure=rows["hash"].map(exposures).where(readable))
 
     labelled = rows["left_out"].isna() | rows["left_out"].isin([reasons.OTHER_LABEL, reasons.OTHER_VIEW])
@@ -110,12 +133,14 @@ def count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path) -> pd.Dat
     single = bool(recipe and not recipe.multi_label)
     renamed = recipe.labels if recipe else {}
     disputed = [exposure for exposure, said in claims.items() if _conflict(said, single, renamed)]
-    _leave_out(rows, rows["exposure"].isin(disputed), reasons.CONFLICT)
+    leave_out(rows, rows["exposure"].isin(disputed), reasons.CONFLICT)
 
     # Keep the copy that is trained on, that names its patient, and that is largest.
-    order = rows[rows["left_out"].isna()].assign(anonymous=rows["patient"].isna(), smallness=-rows["width"])
-    order = order.sort_values(["external", "anonymous", "smallness", "hash", "file"])
-    _leave_out(rows, rows.index.isin(order.index[order["exposure"].duplicated()]), reasons.DUPLICATE)
+    honoured = rows["source"].isin(recipe.split_givers) if recipe else rows["given"].notna()
+    side = rows["given"].map({split: at for at, split in enumerate(SPLITS)}).where(honoured)
+    order = rows.assign(side=side, anonymous=rows["patient"].isna() | rows["by_study"], smallness=-rows["width"])
+    order = order[rows["left_out"].isna()].sort_values(["external", "side", "anonymous", "smallness", "hash", "file"])
+    leave_out(rows, rows.index.isin(order.index[order["exposure"].duplicated()]), reasons.DUPLICATE)
     return rows
 
 
@@ -129,19 +154,3 @@ def _conflict(
         return True
     said = {(source, frozenset(renamed.get(name, name) for name in findings)) for source, findings, _ in claims}
     return len(said) > len({source for source, _ in said})
-
-
-def _place(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, ledger: Path) -> pd.DataFrame:
-    rows = count_once(rows, recipe, cache)
-    rows = rows.join(assign(rows[rows["exposure"].notna()], recipe.split if recipe else Split(), ledger))
-    trained_on = rows.loc[rows["left_out"].isna() & ~rows["external"], "group"]
-    _leave_out(rows, rows["external"] & rows["group"].isin(trained_on), reasons.OVERLAP)
-    used = rows["left_out"].isna()
-    rows["split"] = rows["split"].mask(rows["external"], EXTERNAL).where(used)
-    rows["moved_from"] = rows["moved_from"].where(used & ~rows["external"])
-    return split_by_image(rows, recipe.split) if recipe and recipe.split.by == "image" else rows
-
-
-def _leave_out(rows: pd.DataFrame, which: pd.Series, reason: str) -> None:
-    """The first reason stands."""
-    rows.loc[rows["left_out"].isna() & which, "left_out"] = reason

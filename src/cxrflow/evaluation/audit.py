@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from cxrflow.evaluation.comparison import Difference, difference
-from cxrflow.evaluation.metrics import Estimate, Statistics, overall_estimate
+from cxrflow.evaluation.metrics import Estimate, Statistics, overall_estimate, spelled
 from cxrflow.recipes.schema import Recipe
 
 GIVES_AWAY = 0.9  # ROC AUC of source and site alone, for any one class.
@@ -43,7 +43,7 @@ def probe_results(model: Statistics, others: Mapping[str, Statistics], recipe: R
         name: Probe(
             balanced_accuracy=overall_estimate(probe, "balanced_accuracy"),
             roc_auc=overall_estimate(probe, "roc_auc"),
-            lead=difference(metric.replace("_", " "), model.overall(metric), probe.overall(metric), groups),
+            lead=difference(spelled(metric), model.overall(metric), probe.overall(metric), groups),
         )
         for name, probe in {"model": model, **others}.items()
     }

@@ -16,7 +16,7 @@ MIN_GROUPS = 10  # With fewer patient groups than this, a class or slice is too 
 def _counts(groups: int, draws: int) -> NDArray[np.float32]:
     random = np.random.default_rng(0)
     counts = np.ones((1 + draws, groups), np.float32)
-    for row in counts[1:]:
+    for row in counts[1:] if groups else ():
         row[:] = np.bincount(random.integers(groups, size=groups), minlength=groups)
     return counts
 
@@ -31,7 +31,7 @@ class Resamples:
         names, self.group = np.unique(np.asarray(groups), return_inverse=True)
         self.counts = _counts(len(names), draws)
         images = np.arange(len(self.group))
-        self._members = csr_array((np.ones(len(images), np.float32), (self.group, images)))
+        self._members = csr_array((np.ones(len(images), np.float32), (self.group, images)), (len(names), len(images)))
 
     def total(self, values: NDArray[np.floating] | Flags) -> Floats:
         """Sum each column of `values`, which has a row for each image."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cxrflow.data.manifest import Manifest
 from cxrflow.evaluation.audit import TITLES
-from cxrflow.evaluation.metrics import Scored
+from cxrflow.evaluation.metrics import Scored, spelled
 from cxrflow.evaluation.report import Report
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.rise import png
@@ -50,6 +50,7 @@ def write_card(
         recipe=recipe,
         report=report,
         titles=TITLES,
+        spelled=spelled,
         plots={path.stem: data_url(path.read_bytes()) for path in (folder / "plots").iterdir()},
         sources=manifest.summary(),
         notes=notes,

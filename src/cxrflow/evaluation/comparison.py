@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scipy.special import stdtr, stdtrit
 
 from cxrflow.evaluation.bootstrap import MIN_GROUPS, Resamples, ratio
-from cxrflow.evaluation.metrics import Scored, Statistics
+from cxrflow.evaluation.metrics import Scored, Statistics, spelled
 from cxrflow.inference.calibration import Flags, Floats
 from cxrflow.recipes.schema import Gate
 
@@ -70,7 +70,7 @@ def compare(
     gate: Gate,
 ) -> Comparison:
     ours, theirs = Statistics(challenger, resamples), Statistics(champion, resamples)
-    groups, metric = resamples.counts.shape[1], gate.primary.replace("_", " ")
+    groups, metric = resamples.counts.shape[1], spelled(gate.primary)
     primary = difference(metric, ours.overall(gate.primary), theirs.overall(gate.primary), groups)
     if primary is None or groups < MIN_SHARED_GROUPS:
         return too_few(groups)
@@ -84,8 +84,13 @@ def compare(
     right = np.stack([model.right.sum(axis=1) for model in (challenger, champion)] + [challenger.known.sum(axis=1)], 1)
     for name, members in slices:
         if (count := int(resamples.groups_with(members))) >= MIN_GROUPS and not members.all():
-            *hits, decisions = resamples.total(right * members[:, None]).T
-            found.append(difference(name, ratio(hits[0], decisions), ratio(hits[1], decisions), count))
+            if challenger.multi_label:  # By accuracy, "no finding, ever" would win every slice.
+                within = Resamples(resamples.group[members])
+                pair = [Statistics(model[members], within).overall(gate.primary) for model in (challenger, champion)]
+            else:  # A slice often holds one class alone.
+                *hits, decisions = resamples.total(right * members[:, None]).T
+                pair = [ratio(hit, decisions) for hit in hits]
+            found.append(difference(name, pair[0], pair[1], count))
     parts = [part for part in found if part]
     worse = [part for part in _holm(parts) if part.value < -gate.margin]
 

@@ -1,15 +1,18 @@
-"""The gate: whether a version, on its own merits, has earned trust. Floors apply to the estimate."""
+"""The gate: whether a version, on its own merits, has earned trust. Missing evidence is not a pass."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
 from cxrflow.evaluation.audit import MUST_BEAT, Audit, Probe
 from cxrflow.evaluation.bootstrap import MIN_GROUPS
-from cxrflow.evaluation.metrics import Metrics
+from cxrflow.evaluation.guard_trials import GuardTrial
+from cxrflow.evaluation.metrics import Estimate, Metrics, spelled
 from cxrflow.inference.calibration import case_index
 from cxrflow.recipes.schema import Recipe
+
+MAY_REFUSE = 0.05  # Of the frontal images of any source or age band.
 
 
 class Check(BaseModel, frozen=True):
@@ -25,11 +28,13 @@ class External(BaseModel, frozen=True):
 class Verdict(BaseModel, frozen=True):
     outcome: Literal["passed", "failed"]
     checks: list[Check]
+    unjudged: dict[str, str] = {}  # The test data or an external source, and what could not be measured there.
 
     @property
     def reason(self) -> str:
         failures = [check.text for check in self.checks if not check.passed]
-        return "; ".join(failures) or f"all {len(self.checks)} checks were met"
+        unjudged = [f"{where}: {what}" for where, what in self.unjudged.items()]
+        return "; ".join([*(failures or [f"all {len(self.checks)} checks were met"]), *unjudged])
 
 
 def judge(
@@ -38,6 +43,7 @@ def judge(
     audit: Audit,
     external: Mapping[str, External],
     fallback: Mapping[str, Metrics] | None = None,
+    guard: Sequence[GuardTrial] = (),
 ) -> Verdict:
     checks: list[Check] = []
     if recipe.split.by == "image":
@@ -47,17 +53,54 @@ def judge(
         checks += _evidence_elsewhere(audit.given_away, external)
     else:
         checks += _leads("test", audit.probes)
-    small = [name for name, metrics in test.classes.items() if metrics.groups < MIN_GROUPS]
-    # A rare finding is reported as not judged. An exclusive class cannot be, since it takes from the others.
-    if small and (not recipe.multi_label or len(small) == len(test.classes)):
-        text = f"test: under {MIN_GROUPS} patient groups of {', '.join(small)}, too few to judge"
-        checks.append(Check(passed=False, text=text))
+    checks += _measurable(test, recipe)
     checks += _floors("test", test, recipe)
     for name, metrics in (fallback or {}).items():
         checks += _floors(f"{name}, in the float32 fallback", metrics, recipe)
     for name, source in external.items():
         checks += _floors(name, source.metrics, recipe)
-    return Verdict(outcome="passed" if all(check.passed for check in checks) else "failed", checks=checks)
+    checks += _guard_accepts([trial for trial in guard if not trial.should_refuse])
+    gaps = {name: _gaps(source.metrics, recipe) for name, source in external.items()}
+    if recipe.multi_label:
+        gaps = {"test": _gaps(test, recipe), **gaps}
+    return Verdict(
+        outcome="passed" if all(check.passed for check in checks) else "failed",
+        checks=checks,
+        unjudged={where: what for where, what in gaps.items() if what},
+    )
+
+
+def _measurable(test: Metrics, recipe: Recipe) -> Iterator[Check]:
+    """Only a rare finding may go unjudged on test data. An exclusive class may not, since it takes from the others."""
+    rare = [name for name, metrics in test.classes.items() if metrics.groups < MIN_GROUPS]
+    if rare and (not recipe.multi_label or len(rare) == len(test.classes)):
+        yield Check(
+            passed=False, text=f"test: under {MIN_GROUPS} patient groups of {', '.join(rare)}, too few to judge"
+        )
+    elif lone := [name for name in test.classes if name not in (*rare, *test.judged)]:
+        text = f"test: under {MIN_GROUPS} patient groups are known to be without {', '.join(lone)}, too few to judge"
+        yield Check(passed=False, text=text)
+    if lacking := [what for what, label, _, found in _floor_figures(test, recipe) if not found and label not in rare]:
+        yield Check(passed=False, text=f"test: the floor on {', '.join(lacking)} cannot be measured")
+
+
+def _gaps(metrics: Metrics, recipe: Recipe) -> str:
+    if 0 < len(metrics.judged) < len(recipe.classes):
+        others = ", ".join(name for name in recipe.classes if name not in metrics.judged)
+        kind = "findings" if recipe.multi_label else "classes"
+        return f"{len(metrics.judged)} of {len(recipe.classes)} {kind} were judged (too few patients for {others})"
+    lacking = ", ".join(what for what, _, _, found in _floor_figures(metrics, recipe) if not found)
+    return lacking and f"not judged, for too few patients: {lacking}"
+
+
+def _guard_accepts(frontal: Sequence[GuardTrial]) -> Iterator[Check]:
+    """A patient who is turned away gets no answer, and is in no other figure. One image alone proves nothing."""
+    strict = [trial for trial in frontal if trial.refused > max(1, MAY_REFUSE * trial.count)]
+    for trial in strict:
+        text = f"the input guard refuses {trial.refused} of {trial.count} {trial.images}, over {MAY_REFUSE:.0%}"
+        yield Check(passed=False, text=text)
+    if frontal and not strict:
+        yield Check(passed=True, text="the input guard accepts the frontal X-rays of every source and age band")
 
 
 def _evidence_elsewhere(given_away: list[str], external: Mapping[str, External]) -> Iterator[Check]:
@@ -93,16 +136,21 @@ def _leads(where: str, probes: Mapping[str, Probe]) -> Iterator[Check]:
 
 
 def _floors(where: str, metrics: Metrics, recipe: Recipe) -> Iterator[Check]:
-    """A floor is checked wherever the source has enough patients to measure it."""
+    """Floors apply to the estimate, not to its lower bound."""
+    for what, _, floor, found in _floor_figures(metrics, recipe):
+        if found:
+            met = found.value >= floor
+            text = f"{where}: {what} {found.value:.3f} {'meets' if met else 'is below'} the floor of {floor}"
+            yield Check(passed=met, text=text)
+
+
+def _floor_figures(metrics: Metrics, recipe: Recipe) -> Iterator[tuple[str, str | None, float, Estimate | None]]:
+    """Each figure that has a floor: its name, its class if it has one, the floor, and the estimate."""
     two_class = len(recipe.classes) == 2 and not recipe.multi_label
     classes = [recipe.classes[case_index(recipe.classes)]] if two_class else recipe.classes
     for name, floor in recipe.gate.floors.items():
         if name in metrics.overall:
-            measured = {name.replace("_", " "): metrics.overall[name]}
+            yield spelled(name), None, floor, metrics.overall[name]
         else:
-            measured = {f"{name} for {label}": metrics.classes[label].metrics[name] for label in classes}
-        for what, estimate in measured.items():
-            if estimate:
-                met = estimate.value >= floor
-                text = f"{where}: {what} {estimate.value:.3f} {'meets' if met else 'is below'} the floor of {floor}"
-                yield Check(passed=met, text=text)
+            for label in classes:
+                yield f"{name} for {label}", label, floor, metrics.classes[label].metrics[name]

@@ -4,24 +4,46 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
-from cxrflow.data.store import Store
-from cxrflow.evaluation.report import GuardTrial
+from cxrflow.data.cache.store import Store
+from cxrflow.evaluation.slices import age_bands
 from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.calibration import Flags
 from cxrflow.inference.guard import Guard
 
 AT_MOST = 1000
 
 
-def try_guard(guard: Guard, held_out: pd.DataFrame, wrong: pd.DataFrame, thumbnails: Store) -> Iterator[GuardTrial]:
-    def trial(name: str, images: Grey | Sequence[Grey], should_refuse: bool) -> GuardTrial:
-        refused = sum(not guard.accepts(np.ascontiguousarray(image)) for image in images)
-        return GuardTrial(images=name, count=len(images), refused=refused, should_refuse=should_refuse)
+class GuardTrial(BaseModel, frozen=True):
+    images: str
+    count: int
+    refused: int
+    should_refuse: bool
 
-    for (split, source), rows in held_out.groupby(["split", "source"]):
-        yield trial(f"Frontal X-rays: {source} ({split})", thumbnails.read(rows["hash"][:AT_MOST]), False)
-    frontal = thumbnails.read(held_out["hash"][:AT_MOST])
-    yield trial("Those images, turned", [np.rot90(image, 1 + at % 3) for at, image in enumerate(frontal)], True)
-    yield trial("Those images, inverted", 255 - frontal, True)
+
+def refusals(guard: Guard, rows: pd.DataFrame, thumbnails: Store) -> Flags:
+    """Which of `rows` the endpoint would turn away."""
+    images = rows[["width", "height", "hash"]].itertuples(index=False)
+    return np.array([bool(guard.objection(int(w), int(h), thumbnails.one(key))) for w, h, key in images], bool)
+
+
+def try_frontal(guard: Guard, rows: pd.DataFrame, thumbnails: Store) -> Iterator[GuardTrial]:
+    refused = pd.Series(refusals(guard, rows, thumbnails), rows.index)
+    for words, column in ("of", rows["source"]), ("of patients aged", age_bands(rows)):
+        for name, part in refused.groupby(column, observed=True):
+            yield GuardTrial(
+                images=f"frontal X-rays {words} {name}", count=len(part), refused=part.sum(), should_refuse=False
+            )
+
+
+def try_negatives(guard: Guard, frontal: pd.DataFrame, wrong: pd.DataFrame, thumbnails: Store) -> Iterator[GuardTrial]:
+    def trial(name: str, images: Grey | Sequence[Grey]) -> GuardTrial:
+        refused = sum(not guard.accepts(np.ascontiguousarray(image)) for image in images)
+        return GuardTrial(images=name, count=len(images), refused=refused, should_refuse=True)
+
+    upright = thumbnails.read(frontal["hash"][:AT_MOST])
+    yield trial("those images, turned", [np.rot90(image, 1 + at % 3) for at, image in enumerate(upright)])
+    yield trial("those images, inverted", 255 - upright)
     for reason, rows in wrong.groupby("left_out"):
-        yield trial(f"Real images left out as: {reason}", thumbnails.read(rows["hash"][:AT_MOST]), True)
+        yield trial(f"real images left out as: {reason}", thumbnails.read(rows["hash"][:AT_MOST]))

@@ -13,6 +13,10 @@ OVERALL = ("accuracy", "balanced_accuracy", "kappa", "roc_auc", "pr_auc", "calib
 BINS = 10
 
 
+def spelled(metric: str) -> str:
+    return metric.replace("_", " ").replace("roc auc", "ROC AUC").replace("pr auc", "PR AUC")
+
+
 class Estimate(BaseModel, frozen=True):
     value: float
     low: float
@@ -31,6 +35,24 @@ class Metrics(BaseModel, frozen=True):
     overall: dict[str, Estimate | None]
     classes: dict[str, ClassMetrics]
     confusion: list[list[int]]  # Truth by decision; for multi-label, each class's TP, FN, FP and TN.
+
+    @property
+    def judged(self) -> list[str]:
+        """The classes that have enough cases and controls. The overall figures are means over these."""
+        return [name for name, of_class in self.classes.items() if of_class.metrics["roc_auc"]]
+
+    def led_by(self, primary: str) -> dict[str, Estimate | None]:
+        return {primary: self.overall[primary]} | self.overall
+
+    def headline(self, primary: str, multi_label: bool) -> str:
+        if (found := self.overall[primary]) is None:
+            return f"too few patients to measure {spelled(primary)}"
+        figure, judged, every = f"{spelled(primary)} {found.value:.3f}", len(self.judged), len(self.classes)
+        return (
+            figure
+            if judged == every
+            else f"{figure} for {judged} of {every} {'findings' if multi_label else 'classes'}"
+        )
 
 
 @dataclass(frozen=True)

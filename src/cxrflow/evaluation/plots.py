@@ -13,7 +13,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from cxrflow.evaluation.metrics import BINS, Metrics, Scored, reliability
+from cxrflow.evaluation.metrics import BINS, Metrics, Scored, reliability, spelled
 from cxrflow.evaluation.report import Report
 from cxrflow.inference.calibration import case_index
 
@@ -35,7 +35,7 @@ def draw_plots(folder: Path, report: Report, scored: Scored, history: Sequence[M
     folder.mkdir()
     with matplotlib.rc_context(_STYLE):
         if history:
-            _learning(folder, history)
+            _learning(folder, history, scored.multi_label)
         _confusion(folder, report.test, scored.multi_label)
         _curves(folder, report.test, scored)
         _reliability(folder, scored)
@@ -49,8 +49,8 @@ def _plot(path: Path, title: str, x: str, y: str, size: tuple[float, float] = (3
     figure.savefig(path.with_suffix(".png"), dpi=150)
 
 
-def _learning(folder: Path, history: Sequence[Mapping[str, float]]) -> None:
-    for name in "loss", "accuracy":
+def _learning(folder: Path, history: Sequence[Mapping[str, float]], multi_label: bool) -> None:
+    for name in ["loss"] if multi_label else ["loss", "accuracy"]:
         with _plot(folder / name, f"Learning: {name}", "Epoch", "") as axes:
             for label, key in ("train", name), ("validation", f"val_{name}"):
                 axes.plot(range(1, len(history) + 1), [epoch[key] for epoch in history], ".-", label=label)
@@ -109,12 +109,13 @@ def _reliability(folder: Path, scored: Scored) -> None:
 
 
 def _slices(folder: Path, report: Report) -> None:
-    judged = [(part.name[:40], part.accuracy) for part in report.slices if part.accuracy][:60]
-    with _plot(folder / "slices", "Accuracy by slice", "", "", (7.6, 1 + 0.24 * len(judged))) as axes:
-        for row, (_, accuracy) in enumerate(judged):
-            axes.plot([accuracy.low, accuracy.high], [row, row], color=BLUE, linewidth=1)
-            axes.plot(accuracy.value, row, "o", color=BLUE, markersize=4)
-        if overall := report.test.overall["accuracy"]:
+    metric = report.primary if report.multi_label else "accuracy"  # A slice often holds one class alone.
+    judged = [(part.name[:40], found) for part in report.slices if (found := getattr(part, metric))][:60]
+    with _plot(folder / "slices", f"By slice: {spelled(metric)}", "", "", (7.6, 1 + 0.24 * len(judged))) as axes:
+        for row, (_, found) in enumerate(judged):
+            axes.plot([found.low, found.high], [row, row], color=BLUE, linewidth=1)
+            axes.plot(found.value, row, "o", color=BLUE, markersize=4)
+        if overall := report.test.overall[metric]:
             axes.axvline(overall.value, linestyle=":", color=GREY)
         axes.set_yticks(range(len(judged)), [name for name, _ in judged])
         axes.invert_yaxis()

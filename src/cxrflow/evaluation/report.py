@@ -7,23 +7,19 @@ from pydantic import BaseModel
 from cxrflow.evaluation.audit import Audit
 from cxrflow.evaluation.comparison import Comparison
 from cxrflow.evaluation.gate import External, Verdict
+from cxrflow.evaluation.guard_trials import GuardTrial
 from cxrflow.evaluation.metrics import Metrics
 from cxrflow.evaluation.slices import Slice
+from cxrflow.files import read_json, require_format
 
+FORMAT = 2
 FILE = "evaluation.json"
 
 
-class GuardTrial(BaseModel, frozen=True):
-    images: str
-    count: int
-    refused: int
-    should_refuse: bool
-
-
 class Report(BaseModel, frozen=True):
-    format: int = 1
+    format: int = FORMAT
     gate: Verdict
-    comparison: Comparison
+    comparison: Comparison = Comparison(outcome="none", reason="there is no champion")
     audit: Audit
     test: Metrics
     slices: list[Slice]
@@ -32,13 +28,26 @@ class Report(BaseModel, frozen=True):
     guard: list[GuardTrial]
     precision: str = "float32"  # Of every figure but the fallback's.
     fallback: Metrics | None = None
+    primary: str = "balanced_accuracy"
+    multi_label: bool = False
+    refused: int = 0  # Test and external images that the guard turns away. They are in no figure but the guard's.
+    never_called: list[str] = []  # The classes that could not be calibrated.
 
     @classmethod
     def read(cls, folder: Path) -> "Report":
-        return cls.model_validate_json((folder / FILE).read_bytes())
+        fields = read_json(folder / FILE)
+        require_format("the evaluation report", fields["format"], FORMAT)
+        return cls.model_validate(fields)
 
-    def headline(self) -> dict[str, float]:
-        return {name: estimate.value for name, estimate in self.test.overall.items() if estimate}
+    def write(self, folder: Path) -> None:
+        (folder / FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+
+    def figures(self) -> dict[str, float]:
+        return {name: estimate.value for name, estimate in self.test.led_by(self.primary).items() if estimate}
+
+    def headline(self) -> str:
+        elsewhere = ", ".join(name for name in self.external if name in self.gate.unjudged)
+        return self.test.headline(self.primary, self.multi_label) + (elsewhere and f"; not fully judged at {elsewhere}")
 
     def flat(self) -> dict[str, float]:
         """For MLflow's table of metrics."""

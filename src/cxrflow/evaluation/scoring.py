@@ -1,19 +1,46 @@
 """A bundle's answers for rows of a manifest, through the predictor that will serve it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.cache.features import Features
+from cxrflow.data.cache.images import Images
 from cxrflow.data.manifest import Manifest
-from cxrflow.data.split import anchors
-from cxrflow.evaluation.metrics import Scored
+from cxrflow.data.splitting.groups import anchors
+from cxrflow.evaluation.bootstrap import Resamples
+from cxrflow.evaluation.guard_trials import refusals
+from cxrflow.evaluation.metrics import Scored, Statistics
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.bundle import has_seen
-from cxrflow.inference.features import Features
 from cxrflow.inference.predictor import Predictor
 from cxrflow.tables import write_csv
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Of the images that the endpoint would answer. The others are `refused`."""
+
+    rows: pd.DataFrame
+    scored: Scored
+    refused: pd.DataFrame
+
+    def among(self, which: pd.Series) -> "Answers":
+        return Answers(self.rows[which], self.scored[which.to_numpy(bool)], self.refused[:0])
+
+    def statistics(self) -> Statistics:
+        return Statistics(self.scored, Resamples(self.rows["group"]))
+
+
+def answer(
+    predictor: Predictor, manifest: Manifest, rows: pd.DataFrame, images: Images, cache: Path, title: str = "scoring"
+) -> Answers:
+    refused = refusals(predictor.guard, rows, images.thumbnails)
+    admitted = rows[~refused]
+    return Answers(admitted, score(predictor, manifest, admitted, images.prepared.one, cache, title), rows[refused])
 
 
 def score(
@@ -45,8 +72,9 @@ def learned_groups(predictor: Predictor, manifest: Manifest, key: bytes) -> set[
     return None if seen is None else set(rows["group"].loc[ties.index[seen]])
 
 
-def write_predictions(path: Path, rows: pd.DataFrame, scored: Scored, predictor: Predictor) -> None:
+def write_predictions(path: Path, answers: Answers, predictor: Predictor) -> None:
     """For error analysis. It names files and patients, so it never goes to MLflow."""
+    rows, scored = answers.rows, answers.scored
     classes = np.array(predictor.bundle.classes)
     table = rows[["file", "source", "patient", "group", "split", "view", "age", "sex", "site"]].assign(
         truth=["|".join(labels) for labels in rows["labels"]],

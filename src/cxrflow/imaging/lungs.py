@@ -14,6 +14,8 @@ _SHAPES = [(width, height) for width in range(32, 56, 4) for height in range(28,
 _OFF_CENTRE = 3  # A lung that is whited out would otherwise draw the box to one side.
 _SOFTNESS = 0.03
 _BELOW = 0.05  # The drawing ends at the domes of the diaphragm, and the lungs reach further down.
+_CANVAS = 120
+_LUNGS = (((33, 72), (21, 60), 10), ((87, 72), (21, 60), -10))  # Ellipses on it: centre, radii and angle.
 
 
 class Box(NamedTuple):
@@ -44,14 +46,24 @@ def find_lungs(pixels: Grey, margin: float) -> Box:
     return Box(*np.clip(edges, 0, 1).tolist())
 
 
+def lung_mask(size: int, margin: float) -> NDArray[np.bool_]:
+    """Where the lungs lie in a picture that was cropped to `find_lungs` with this margin."""
+    canvas = np.zeros((2 * _CANVAS, 2 * _CANVAS), np.uint8)
+    for (x, y), radii, angle in _LUNGS:
+        cv2.ellipse(canvas, (x + _CANVAS // 2, y + _CANVAS // 2), radii, angle, 0, 360, 1, -1)
+    crop = Box(*(0.25 + edge / 2 for edge in (-margin, -margin, 1 + margin, 1 + margin + _BELOW)))
+    return np.asarray(
+        cv2.resize(canvas[crop.within(canvas.shape)], (size, size), interpolation=cv2.INTER_NEAREST), bool
+    )
+
+
 @cache
 def _candidates() -> tuple[list[NDArray[np.float32]], NDArray[np.float64]]:
     """The drawing in each shape, and the box of each place that it can take."""
-    chest = np.ones((120, 120), np.float32)
+    chest = np.ones((_CANVAS, _CANVAS), np.float32)
     for centre, radii, angle, shade in (
-        ((33, 72), (21, 60), 10, 0),  # The lungs,
-        ((87, 72), (21, 60), -10, 0),
-        ((66, 92), (22, 24), 0, 1),  # the heart,
+        *((*lung, 0) for lung in _LUNGS),
+        ((66, 92), (22, 24), 0, 1),  # The heart,
         ((35, 122), (30, 20), 0, 1),  # and the diaphragm.
         ((85, 122), (30, 20), 0, 1),
     ):

@@ -41,8 +41,12 @@ def stages(pixels: Grey, steps: Preprocess) -> Iterator[tuple[str, Grey]]:
 
 def field_of_view(pixels: Grey, steps: Preprocess) -> Box:
     """The part of an image, or of its thumbnail, that `prepare` keeps."""
-    margin = _MARGINS.get(steps.steps[0]) if steps.steps else None
+    margin = crop_margin(steps)
     return Box() if margin is None else find_lungs(pixels, margin)
+
+
+def crop_margin(steps: Preprocess) -> float | None:
+    return _MARGINS.get(steps.steps[0]) if steps.steps else None
 
 
 def otsu(pixels: Grey) -> Grey:

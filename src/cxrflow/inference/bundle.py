@@ -62,6 +62,10 @@ class Bundle(BaseModel, frozen=True, extra="forbid"):
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise CxrflowError(f"the model bundle is corrupt: {INDEX} cannot be read") from error
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return dict(zip(self.classes, self.calibration.thresholds, strict=True))
+
     def verify(self, folder: Path) -> None:
         found = checksums(folder)
         for name in sorted(self.files.keys() | found.keys()):

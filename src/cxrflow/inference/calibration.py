@@ -12,6 +12,7 @@ Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 
 LEAST_CONFIDENT = 0.6
+NEVER_CALLED = 1.0  # The threshold of a class that could not be calibrated.
 
 
 def case_index(classes: tuple[str, ...]) -> int:
@@ -26,19 +27,27 @@ class Calibration(BaseModel, frozen=True):
     thresholds: tuple[float, ...]
     confident_from: float = LEAST_CONFIDENT
 
+    @property
+    def callable(self) -> Flags:
+        return np.less(self.thresholds, NEVER_CALLED)
+
     def probabilities(self, logits: Floats) -> Floats:
         adjusted = np.asarray(logits, float) * self.scale + self.bias
         return np.asarray(expit(adjusted) if self.multi_label else softmax(adjusted, axis=1))
 
     def decisions(self, probabilities: Floats) -> Flags:
         """A finding is called at its threshold. Of exclusive classes, the one furthest above its own wins."""
-        ratios = probabilities / self.thresholds
+        ratios = np.where(self.callable, probabilities / self.thresholds, -1)
         if self.multi_label:
             return np.asarray(ratios >= 1)
         return np.asarray(ratios.argmax(axis=1)[:, None] == np.arange(len(self.thresholds)))
 
     def uncertain(self, probabilities: Floats) -> Flags:
-        return np.asarray((self._confidence(probabilities) < self.confident_from).any(axis=1))
+        return np.asarray(self.doubts(probabilities).any(axis=1))
+
+    def doubts(self, probabilities: Floats) -> Flags:
+        """Images by the decisions that were made, and whether each is uncertain."""
+        return self._confidence(probabilities) < self.confident_from
 
     def _confidence(self, probabilities: Floats) -> Floats:
         """The probability of each decision that was made. For exclusive classes that is one an image."""
@@ -52,18 +61,24 @@ def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibrat
     known, positives = ~np.isnan(targets), np.nan_to_num(targets)
     scale, bias = _scaling(np.asarray(logits, float), positives, known, recipe.multi_label)
     # Calling a class at its prevalence is the rule that maximises balanced accuracy.
-    thresholds = (positives.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1)
+    thresholds = (positives.sum(axis=0, dtype=float) + 0.5) / (known.sum(axis=0) + 1)
     fitted = Calibration(multi_label=recipe.multi_label, scale=scale, bias=bias, thresholds=thresholds.tolist())
     probabilities = fitted.probabilities(logits)
+    # That needs cases and controls, and a model that tells one image from another.
+    calibrated = (targets == 1).any(axis=0) & (targets == 0).any(axis=0)
+    if recipe.multi_label:
+        calibrated &= np.ptp(logits, axis=0) > 0
 
     if wanted := recipe.decision.sensitivity:
         for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:
-            if not len(cases := probabilities[positives[:, at] == 1, at]):
-                continue  # A rare finding may have no case in the validation data.
-            thresholds[at] = np.clip(np.quantile(cases, 1 - wanted, method="lower") - 1e-9, 1e-12, 1 - 1e-12)
-            if not recipe.multi_label:
-                thresholds[1 - at] = 1 - thresholds[at]
-        fitted = fitted.model_copy(update={"thresholds": tuple(thresholds.tolist())})
+            if calibrated[at]:
+                enough = np.quantile(probabilities[positives[:, at] == 1, at], 1 - wanted, method="lower") - 1e-9
+                thresholds[at] = np.clip(enough, 1e-12, thresholds[at])  # At least so sensitive: it is never raised.
+                if not recipe.multi_label:
+                    thresholds[1 - at] = 1 - thresholds[at]
+    if recipe.multi_label or calibrated.any():  # One of exclusive classes has to be the answer.
+        thresholds[~calibrated] = NEVER_CALLED
+    fitted = fitted.model_copy(update={"thresholds": tuple(thresholds.tolist())})
 
     wrong, confidence = fitted.decisions(probabilities) != positives, fitted._confidence(probabilities)
     if recipe.multi_label:
@@ -84,10 +99,10 @@ def _scaling(logits: Floats, positives: Floats, known: Flags, multi_label: bool)
     def loss(values: Floats) -> float:
         adjusted = logits * np.exp(values[0]) + values[1:]
         if multi_label:
-            misfit = (np.logaddexp(0, adjusted) - soft * adjusted)[known].sum()
+            cross_entropy = (np.logaddexp(0, adjusted) - soft * adjusted)[known].sum()
         else:
-            misfit = -(soft * log_softmax(adjusted, axis=1)).sum()
-        return float(misfit + 0.1 * values @ values) / len(logits)
+            cross_entropy = -(soft * log_softmax(adjusted, axis=1)).sum()
+        return float(cross_entropy + 0.1 * values @ values) / len(logits)
 
     best = minimize(loss, np.zeros(1 + logits.shape[1]), method="L-BFGS-B").x
     return float(np.exp(best[0])), best[1:].tolist()

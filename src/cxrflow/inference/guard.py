@@ -30,16 +30,19 @@ class Guard:
     def accepts(self, thumbnail: Grey) -> bool:
         return self._network is None or bool(self._network(guard_input(thumbnail))[0] >= 0)
 
+    def objection(self, width: int, height: int, thumbnail: Grey) -> str | None:
+        """Why an image is refused, going by its pixels alone."""
+        short, long = sorted((width, height))
+        if short < MIN_SIDE or long > MAX_ASPECT * short:
+            return f"an image of {width} x {height} pixels is not a chest X-ray"
+        if is_blank(thumbnail):
+            return "the image is blank"
+        if not self.accepts(thumbnail):
+            return "the image does not look like the upright frontal chest X-rays that this model knows"
+        return None
+
     def check(self, image: Radiograph, thumbnail: Grey) -> None:
-        short, long = sorted((image.width, image.height))
         if reason := objection(image.tags.modality, image.tags.body_part, image.tags.view):
-            message = f"its DICOM tags say that it is {reason}"
-        elif short < MIN_SIDE or long > MAX_ASPECT * short:
-            message = f"an image of {image.width} x {image.height} pixels is not a chest X-ray"
-        elif is_blank(thumbnail):
-            message = "the image is blank"
-        elif not self.accepts(thumbnail):
-            message = "the image does not look like the upright frontal chest X-rays that this model knows"
-        else:
-            return
-        raise ImageError("not_a_chest_xray", message)
+            raise ImageError("not_a_chest_xray", f"its DICOM tags say that it is {reason}")
+        if message := self.objection(image.width, image.height, thumbnail):
+            raise ImageError("not_a_chest_xray", message)

@@ -59,7 +59,5 @@ def save_head(head: Head, path: Path) -> None:
 
 
 def load_head(path: Path) -> Head:
-    if not path.exists():  # Format 1 has one layer in head.npy, or a network that gives logits itself.
-        return Layers(tuple(map(np.load, path.parent.glob(f"{path.stem}.npy"))))
     with np.load(path) as arrays:
         return Trees(**arrays) if "roots" in arrays else Layers(tuple(arrays.values()))

@@ -1,6 +1,7 @@
 """The one predictor. Evaluation, the MLflow pyfunc, the command line and the endpoint all answer through it."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -83,11 +84,14 @@ class Predictor:
     def answer(self, image: Admitted, alone: bool = False) -> dict[str, Any]:
         calibration, classes = self.bundle.calibration, self.bundle.classes
         probabilities = calibration.probabilities(self.scorer(image.prepared, alone)[None])
-        called = [name for name, yes in zip(classes, calibration.decisions(probabilities)[0], strict=True) if yes]
+        called = list(compress(classes, calibration.decisions(probabilities)[0]))
+        doubts = calibration.doubts(probabilities)[0]
         return {
             **({"labels": called} if calibration.multi_label else {"label": called[0]}),
             "probabilities": dict(zip(classes, probabilities[0].round(6).tolist(), strict=True)),
-            "uncertain": bool(calibration.uncertain(probabilities)[0]),
+            "thresholds": self.bundle.thresholds,
+            "uncertain": bool(doubts.any()),
+            **({"uncertain_labels": list(compress(classes, doubts))} if calibration.multi_label else {}),
         }
 
     def predict(self, data: bytes) -> dict[str, Any]:

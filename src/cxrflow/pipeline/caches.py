@@ -16,9 +16,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cxrflow import progress
-from cxrflow.data.pixels import decoded_folder, steps_key
-from cxrflow.data.pruning import TRAINED
-from cxrflow.data.s3 import CONNECTIONS, Prefix
+from cxrflow.data.cache.pixels import decoded_folder, steps_key
+from cxrflow.data.cache.pruning import TRAINED
+from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.recipes.schema import Recipe
 

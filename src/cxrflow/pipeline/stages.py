@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
+from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, whole_folder, write_json
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.steps.running import RESULT, run_step_in
-from cxrflow.workspace import Workspace
+from cxrflow.steps.running import RESULT, STEPS
 
 OUTPUTS = Path("outputs")
 
@@ -20,8 +20,9 @@ def run_stage(step: str, recipe: str) -> str:
             write_json(scratch / RESULT, read_json(done))
         summary = "nothing has changed"
     else:
-        with Workspace.open().exclusive():
-            summary = run_step_in(OUTPUTS, step, load_recipe(recipe))
+        inputs = {argument: OUTPUTS / earlier for argument, earlier in STEPS[step].items()}
+        with (workspace := Workspace()).home.exclusive():
+            summary = workspace.step(step, load_recipe(recipe), OUTPUTS / step, **inputs)
     if step == "register":
         write_json(OUTPUTS / "metrics.json", read_json(OUTPUTS / step / RESULT)["metrics"])
     return summary

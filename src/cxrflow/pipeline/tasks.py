@@ -5,24 +5,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError
+from cxrflow.processes import end_with_owner
 from cxrflow.recipes.schema import Recipe
-from cxrflow.steps.running import run_step
-from cxrflow.workspace import Workspace
 
 
 def run_task(step: str, recipe_json: str, output: Any, **inputs: Any) -> Path:
     """`output`, and each input that is not a string, is a KFP artifact."""
     recipe, out = Recipe.model_validate_json(recipe_json), Path(output.path)
     arguments = {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
+    end_with_owner()
     with _as_one_line():
-        workspace = Workspace.open()
-        if workspace.settings.stateless:
-            from cxrflow.pipeline.pods import run_in_pod
-
-            print(run_in_pod(workspace, step, recipe, out, **arguments))
-        else:
-            print(run_step(step, recipe, out, **arguments))
+        print(Workspace().step(step, recipe, out, **arguments))
     return out
 
 
@@ -30,7 +25,7 @@ def run_exit_task(recipe_json: str) -> None:
     from cxrflow.pipeline.pods import end_run
 
     with _as_one_line():
-        print(end_run(Workspace.open(), Recipe.model_validate_json(recipe_json)))
+        print(end_run(Workspace().home, Recipe.model_validate_json(recipe_json)))
 
 
 @contextmanager

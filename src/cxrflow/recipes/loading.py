@@ -38,9 +38,9 @@ def locate(recipe: str) -> Path:
     raise CxrflowError(f"{recipe} is neither a file nor a built-in recipe ({', '.join(builtin_names())})")
 
 
-def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
+def load_recipe(recipe: str | Recipe, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
     """`sources` replace the recipe's training sources; each of `changes` is KEY=VALUE."""
-    fields = _read(recipe)
+    fields, origin = (_read(recipe), recipe) if isinstance(recipe, str) else (recipe.model_dump(), recipe.name)
     if sources or any(change.strip().startswith("sources") for change in changes):
         fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.
     for change in changes:
@@ -54,7 +54,7 @@ def load_recipe(recipe: str, sources: Sequence[str] = (), changes: Sequence[str]
         external = [source for source in loaded.sources if source.external and source.name not in sources]
         return Recipe.model_validate({**loaded.model_dump(), "sources": [*chosen, *external]})
     except ValidationError as error:
-        raise CxrflowError(f"recipe {recipe}: {_describe(error)}") from error
+        raise CxrflowError(f"recipe {origin}: {_describe(error)}") from error
 
 
 def _read(recipe: str) -> dict[str, Any]:

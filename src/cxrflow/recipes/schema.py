@@ -28,10 +28,12 @@ class Source(Section):
     classes: tuple[Label, ...] | None = None
     views: tuple[Literal["PA", "AP"], ...] | None = None
     patient_ids: Name | None = None
+    given_split: bool = True
 
 
 class Split(Section):
     by: Literal["patient", "image"] = "patient"
+    given: bool = True
     validation: float = Field(0.15, gt=0, lt=0.5)
     test: float = Field(0.2, gt=0, lt=0.5)
 
@@ -120,6 +122,12 @@ class Recipe(Section):
     decision: Decision = Decision()
     guard: Guard = Guard()
     gate: Gate = Gate()
+
+    @property
+    def split_givers(self) -> list[str]:
+        """The sources whose own split is honoured, if they have one."""
+        honoured = self.split.given and self.split.by == "patient"
+        return [source.name for source in self.sources if honoured and source.given_split and not source.external]
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -1,73 +1,79 @@
-"""Moving `champion`, and remembering where it has been."""
+"""Moving `champion`, forwards and back."""
 
-import json
+from collections.abc import Iterable
+from itertools import takewhile
 
-from cxrflow.errors import CxrflowError
-from cxrflow.registry.connection import connect
+from cxrflow.errors import BrokenBundleError, CxrflowError
+from cxrflow.home import Home
+from cxrflow.registry.champions import Standing, record_champion, standing
+from cxrflow.registry.connection import connect, upsert
 from cxrflow.registry.versions import CHALLENGER, CHAMPION, OVERRIDE, Reference, Version, find, require
-from cxrflow.workspace import Workspace
-
-HISTORY = "champions"  # A tag on the registered model: version numbers, oldest first.
-REMEMBERED = 100
 
 
-def record_champion(workspace: Workspace, name: str) -> Version | None:
-    """MLflow keeps no history of an alias, and people move it in the UI, so note where it is now."""
-    champion = find(workspace, Reference(name))
-    if champion and (history := _history(workspace, name))[-1:] != [champion.number]:
-        _remember(workspace, name, [*history, champion.number])
-    return champion
+def served_version(home: Home, name: str) -> Version | None:
+    """What endpoints serve: the champion or, while they refuse that, the one before."""
+    return _first_sound(home, record_champion(home, name).servable)
 
 
-def last_acceptable(workspace: Workspace, version: Version) -> Version | None:
-    """What endpoints go on serving if they refuse `version`: the latest other champion on record that they took."""
-    earlier = (number for number in reversed(_history(workspace, version.name)) if number != version.number)
-    found = (find(workspace, Reference(version.name, None, number)) for number in earlier)
-    return next((champion for champion in found if champion and not champion.objection(None)), None)
+def promote(home: Home, name: str, number: int, force: bool = False) -> Version | None:
+    """Returns the version that was served before."""
+    version, before = require(home, Reference(name, None, number)), record_champion(home, name)
+    replaced = next(before.servable, None)
+    _clear(before, version, force)
+    _move_alias(before, version)
+    return replaced
 
 
-def promote(workspace: Workspace, name: str, number: int, force: bool = False) -> Version | None:
-    """Returns the champion that was replaced."""
-    version = require(workspace, Reference(name, None, number))
-    before = record_champion(workspace, name)
-    objection = version.objection(last_acceptable(workspace, version))
-    if objection and not force:
-        raise CxrflowError(f"{objection}; --force promotes it all the same")
-    with connect(workspace) as client:
-        if objection:
-            client.set_model_version_tag(name, str(number), OVERRIDE, "true")
-        client.set_registered_model_alias(name, CHAMPION, str(number))
-        if CHALLENGER in version.aliases:
-            client.delete_registered_model_alias(name, CHALLENGER)
-    record_champion(workspace, name)
-    return before
-
-
-def rollback(workspace: Workspace, name: str, to: int | None = None, force: bool = False) -> int:
-    """Returns the new champion's number. Each rollback goes one further back."""
+def rollback(home: Home, name: str, to: int | None = None, force: bool = False) -> int:
+    """Returns the new champion's number. Those that it goes back past leave the record, so the next goes further."""
+    before = record_champion(home, name)
     if to is not None:
-        promote(workspace, name, to, force)
-        return to
-    current = record_champion(workspace, name)
-    if not current and not find(workspace, Reference(name, "latest")):
-        raise CxrflowError(f"there is no model {name}: `cxrflow models` lists them")
-    history = _history(workspace, name)
-    while history and (
-        (current and history[-1] == current.number) or not find(workspace, Reference(name, None, history[-1]))
-    ):
-        history.pop()
-    if not history:
+        version = require(home, Reference(name, None, to))
+    elif earlier := _first_sound(home, before.besides(before.champion)):
+        version = earlier
+    elif before.champion or find(home, Reference(name, "latest")):
         raise CxrflowError(f"no earlier champion of {name} is on record: name one with --to VERSION")
-    promote(workspace, name, history[-1], force)
-    _remember(workspace, name, history)
-    return history[-1]
+    else:
+        raise CxrflowError(f"there is no model {name}: `cxrflow models` lists them")
+    _clear(before, version, force)
+    record = before.record if version.number in before.record else before.record[:1]
+    passed = list(takewhile(lambda number: number != version.number, record))
+    # First too, in case of a kill: while the alias stays on it, the champion goes back on record.
+    if before.champion and before.champion.number in passed:
+        before.abandon(before.champion.number)
+    _move_alias(before, version)
+    for number in passed:
+        before.abandon(number)
+    return version.number
 
 
-def _history(workspace: Workspace, name: str) -> list[int]:
-    with connect(workspace) as client:
-        return list(json.loads(client.get_registered_model(name).tags.get(HISTORY, "[]")))
+def _clear(before: Standing, version: Version, force: bool) -> None:
+    if objection := before.objection(version):
+        if not force:
+            raise CxrflowError(f"{objection}; --force promotes it all the same")
+        with connect(before.home) as client:
+            upsert(client.set_model_version_tag, version.name, str(version.number), OVERRIDE, "true")
 
 
-def _remember(workspace: Workspace, name: str, history: list[int]) -> None:
-    with connect(workspace) as client:
-        client.set_registered_model_tag(name, HISTORY, json.dumps(history[-REMEMBERED:]))
+def _move_alias(before: Standing, version: Version) -> None:
+    with connect(before.home) as client:
+        upsert(client.set_registered_model_alias, version.name, CHAMPION, str(version.number))
+        if CHALLENGER in version.aliases:
+            client.delete_registered_model_alias(version.name, CHALLENGER)
+    standing(before.home, version.name).add(version)
+    record_champion(before.home, version.name)  # Another may have been promoted in the same moment.
+
+
+def _first_sound(home: Home, versions: Iterable[Version]) -> Version | None:
+    """No endpoint has served a version whose bundle fails its checks."""
+    from cxrflow.registry.bundles import load_bundle
+
+    for version in versions:
+        try:
+            load_bundle(home, version)
+        except BrokenBundleError:
+            continue
+        except CxrflowError:
+            pass  # That it cannot be downloaded from here says nothing about it.
+        return version
+    return None

@@ -10,11 +10,11 @@ import mlflow.pyfunc
 from mlflow.exceptions import MlflowException
 
 import cxrflow
+from cxrflow.home import Home
 from cxrflow.registry import pyfunc
 from cxrflow.registry.connection import connect
 from cxrflow.registry.runs import Run
-from cxrflow.registry.versions import CHALLENGER, Version
-from cxrflow.workspace import Workspace
+from cxrflow.registry.versions import CHALLENGER, Version, find_by_fingerprint
 
 # What the predictor imports. cxrflow's own code travels inside the model.
 REQUIREMENTS = (
@@ -36,7 +36,7 @@ def publish(run: Run, name: str, bundle: Path, tags: Mapping[str, str], descript
             pip_requirements=[f"{package}=={installed(package)}" for package in REQUIREMENTS],
         )
         run.log_files(model)
-    with connect(run.workspace) as client:
+    with connect(run.home) as client:
         try:
             client.create_registered_model(name)
         except MlflowException as error:
@@ -47,12 +47,14 @@ def publish(run: Run, name: str, bundle: Path, tags: Mapping[str, str], descript
     return Version.of(created)
 
 
-def make_challenger(workspace: Workspace, version: Version) -> None:
-    with connect(workspace) as client:
+def make_challenger(home: Home, version: Version) -> None:
+    with connect(home) as client:
         client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
 
 
-def is_complete(workspace: Workspace, version: Version) -> bool:
-    """Ending the run is the last thing that register does."""
-    with connect(workspace) as client:
-        return bool(client.get_run(version.run_id).info.status == "FINISHED")
+def find_complete(home: Home, name: str, fingerprint: str) -> Version | None:
+    """The version that an equal run registered, if that ran to its end. Ending the run is the last thing it does."""
+    if version := find_by_fingerprint(home, name, fingerprint):
+        with connect(home) as client:
+            return version if client.get_run(version.run_id).info.status == "FINISHED" else None
+    return None

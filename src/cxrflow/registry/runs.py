@@ -12,8 +12,8 @@ from mlflow.entities import Metric, Param
 
 from cxrflow import progress
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
 from cxrflow.registry.connection import connect, experiment_id
-from cxrflow.workspace import Workspace
 
 PIPELINE_RUN = "pipeline_run"  # A tag: the run on Kubeflow that this one is part of.
 _LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on Kubeflow add up to.
@@ -21,33 +21,33 @@ _LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on K
 
 @dataclass(frozen=True)
 class Run:
-    workspace: Workspace
+    home: Home
     id: str
 
     @classmethod
-    def start(cls, workspace: Workspace, name: str, tags: Mapping[str, str]) -> "Run":
-        owner = {PIPELINE_RUN: run} if (run := workspace.settings.pipeline_run) else {}
-        with connect(workspace) as client:
-            experiment = experiment_id(client, workspace)
+    def start(cls, home: Home, name: str, tags: Mapping[str, str]) -> "Run":
+        owner = {PIPELINE_RUN: run} if (run := home.settings.pipeline_run) else {}
+        with connect(home) as client:
+            experiment = experiment_id(client, home)
             if same := tags.get("fingerprint"):  # An attempt that was killed could not end its run.
                 for killed in client.search_runs([experiment], f"status = 'RUNNING' AND tags.fingerprint = '{same}'"):
                     client.set_terminated(killed.info.run_id, "KILLED")
             created = client.create_run(experiment, tags={**tags, **owner}, run_name=name)
         progress.emit("run", id=created.info.run_id)
-        return cls(workspace, created.info.run_id)
+        return cls(home, created.info.run_id)
 
     def log_parameters(self, values: Mapping[str, Any]) -> None:
         parameters = [Param(_key(name), str(value)[:6000]) for name, value in _flatten(values)]
-        with connect(self.workspace) as client:
+        with connect(self.home) as client:
             client.log_batch(self.id, params=parameters)
 
     def log_metrics(self, values: Mapping[str, float], step: int = 0) -> None:
         now = int(time.time() * 1000)
-        with connect(self.workspace) as client:
+        with connect(self.home) as client:
             client.log_batch(self.id, [Metric(_key(name), value, now, step) for name, value in values.items()])
 
     def log_files(self, *paths: Path) -> None:
-        with connect(self.workspace) as client:
+        with connect(self.home) as client:
             for path in paths:
                 if path.is_dir():
                     client.log_artifacts(self.id, str(path), path.name)
@@ -55,12 +55,12 @@ class Run:
                     client.log_artifact(self.id, str(path))
 
     def finish(self) -> None:
-        with connect(self.workspace) as client:
+        with connect(self.home) as client:
             client.set_terminated(self.id)
 
     def abandon(self) -> None:
         """Mark the run as failed, unless it has ended. MLflow itself may be what failed."""
-        with suppress(CxrflowError), connect(self.workspace) as client:
+        with suppress(CxrflowError), connect(self.home) as client:
             if client.get_run(self.id).info.status == "RUNNING":
                 client.set_terminated(self.id, "FAILED")
 
@@ -73,13 +73,13 @@ class Run:
             raise
 
 
-def abandon_open_runs(workspace: Workspace) -> None:
+def abandon_open_runs(home: Home) -> None:
     """Those of this pipeline run, and the old ones of any: a run that is terminated gets no exit task."""
-    with connect(workspace) as client:
+    with connect(home) as client:
         running = f"attributes.status = 'RUNNING' AND tags.{PIPELINE_RUN} != ''"
-        for run in client.search_runs([experiment_id(client, workspace)], running):
+        for run in client.search_runs([experiment_id(client, home)], running):
             age = time.time() - run.info.start_time / 1000
-            if run.data.tags[PIPELINE_RUN] == workspace.settings.pipeline_run or age > _LONGEST_SECONDS:
+            if run.data.tags[PIPELINE_RUN] == home.settings.pipeline_run or age > _LONGEST_SECONDS:
                 client.set_terminated(run.info.run_id, "FAILED")
 
 

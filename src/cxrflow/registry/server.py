@@ -1,4 +1,5 @@
-"""MLflow's server without its Assistant, which runs shell commands on the host for any loopback peer.
+"""MLflow's server without its Assistant, which runs shell commands on the host for any loopback peer, and
+with a record of where the alias `champion` has been.
 
 pyproject.toml offers these to `mlflow server --app-name`.
 """
@@ -17,12 +18,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cxrflow.errors import CxrflowError
 from cxrflow.registry.accounts import READ_ONLY, set_up_accounts, write_configuration
+from cxrflow.registry.recorder import recording_champions
 
 
 def open_app() -> Any:
     from mlflow.server.fastapi_app import app
 
-    return _without_assistant(app)
+    return _without_assistant(recording_champions(app))
 
 
 def authenticated_app() -> Any:
@@ -37,6 +39,7 @@ def authenticated_app() -> Any:
         app = auth.create_app()
     set_up_accounts(auth.store)
     # MLflow lets any account create experiments and models, whatever its permissions.
+    app = recording_champions(app)
     return _without_assistant(_refusing(app, _is_write_by_reader, f"The account {READ_ONLY} can only read."))
 
 

@@ -10,12 +10,13 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.home import Home
 from cxrflow.recipes.schema import NAME_PATTERN
 from cxrflow.registry.connection import connect, is_absent
-from cxrflow.workspace import Workspace
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 OVERRIDE = "override"
+_YES = ("true", "yes", "on", "1")
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,23 @@ class Version:
     def classes(self) -> frozenset[str]:
         return frozenset(json.loads(self.tags.get("classes", "[]")))
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        """On its test data, the primary one first."""
+        return dict(json.loads(self.tags.get("metrics", "{}")))
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.metrics), "balanced_accuracy") if "headline" in self.tags else "balanced_accuracy"
+
+    @property
+    def headline(self) -> str:
+        figure = self.metrics.get("balanced_accuracy")  # Release 0.1.0 wrote no headline.
+        return self.tags.get("headline", "" if figure is None else f"balanced accuracy {figure:.3f}")
+
     def objection(self, serving: "Version | None") -> str | None:
         """Why this version may not take the place of `serving`, if it may not."""
-        # The UI lets a tag have an empty value.
-        if self.tags.get(OVERRIDE, "no").strip().lower() not in ("no", "false", "0"):
+        if self.tags.get(OVERRIDE, "").strip().lower() in _YES:
             return None
         if self.gate != "passed":
             return f"{self} failed the gate ({self.tags.get('gate_reason', 'it has no verdict')})"
@@ -100,8 +114,8 @@ class Reference:
         )
 
 
-def find(workspace: Workspace, reference: Reference) -> Version | None:
-    with connect(workspace) as client:
+def find(home: Home, reference: Reference) -> Version | None:
+    with connect(home) as client:
         try:
             if reference.alias:
                 return Version.of(client.get_model_version_by_alias(reference.name, reference.alias))
@@ -121,20 +135,20 @@ def _exists(client: Any, name: str) -> bool:
     return True
 
 
-def require(workspace: Workspace, reference: Reference) -> Version:
-    if version := find(workspace, reference):
+def require(home: Home, reference: Reference) -> Version:
+    if version := find(home, reference):
         return version
     raise CxrflowError(reference.absence())
 
 
-def find_by_fingerprint(workspace: Workspace, name: str, fingerprint: str) -> Version | None:
-    with connect(workspace) as client:
+def find_by_fingerprint(home: Home, name: str, fingerprint: str) -> Version | None:
+    with connect(home) as client:
         found = client.search_model_versions(f"name = '{name}' AND tags.fingerprint = '{fingerprint}'")
     return min(map(Version.of, found), key=lambda version: version.number, default=None)
 
 
-def all_versions(workspace: Workspace) -> list[Version]:
-    with connect(workspace) as client:
+def all_versions(home: Home) -> list[Version]:
+    with connect(home) as client:
         # A search for versions leaves their aliases out.
         aliases = {model.name: model.aliases for model in _pages(client.search_registered_models)}
         found = [Version.of(version) for version in _pages(client.search_model_versions)]
@@ -143,6 +157,11 @@ def all_versions(workspace: Workspace) -> list[Version]:
         for version in sorted(found, key=lambda version: (version.name, version.number))
         if "fingerprint" in version.tags and version.name in aliases
     ]
+
+
+def models_with_champions(home: Home) -> list[str]:
+    with connect(home) as client:
+        return [model.name for model in _pages(client.search_registered_models) if CHAMPION in model.aliases]
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

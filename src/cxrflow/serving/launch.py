@@ -4,9 +4,11 @@ import os
 import random
 import socket
 import sys
+from pathlib import Path
 
 from cxrflow.errors import CxrflowError
-from cxrflow.workspace import Workspace
+from cxrflow.home import Home
+from cxrflow.processes import OWNER_VARIABLE
 
 # The system hands out higher ones, and could give the one that was chosen to BentoML's own sockets.
 SPARE_PORTS = range(10_000, 32_768)
@@ -35,16 +37,22 @@ def url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def endpoint_command(workspace: Workspace, model: str, host: str, port: int) -> tuple[list[str], dict[str, str]]:
-    """The command line and its environment."""
+def bentoml_home(home: Home, host: str, port: int) -> Path:
+    """One for each endpoint: BentoML keeps the workers' metrics in it, and wipes them at each start."""
+    return home.state / "bentoml" / f"{socket.gethostname()}-{host}-{port}"
+
+
+def endpoint_command(home: Home, model: str, host: str, port: int) -> tuple[list[str], dict[str, str]]:
+    """The command line and its environment. The endpoint's workers end when the calling process does."""
     # BentoML imports from its working folder, and reads any project file there, so give it an empty one.
-    home = workspace.state / "bentoml"
-    (home / "empty").mkdir(parents=True, exist_ok=True)
+    own = bentoml_home(home, host, port)
+    (own / "empty").mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "bentoml", "serve", "cxrflow.serving.service:service"]
-    command += ["--host", host, "--port", str(port), "--working-dir", str(home / "empty"), "--quiet"]
+    command += ["--host", host, "--port", str(port), "--working-dir", str(own / "empty"), "--quiet"]
     return command, {
         **os.environ,
-        "CXRFLOW_HOME": str(workspace.root),
+        "CXRFLOW_HOME": str(home.root),
         "CXRFLOW_MODEL": model,
-        "BENTOML_HOME": str(home),
+        "BENTOML_HOME": str(own),
+        OWNER_VARIABLE: str(os.getpid()),
     }

@@ -29,13 +29,20 @@ _ANSWER = {
     "label": {**_TEXT, "description": "The class. A multi-label model gives `labels` in its place."},
     "labels": {"type": "array", "items": _TEXT},
     "probabilities": _BY_NAME,
+    "thresholds": {**_BY_NAME, "description": "What the decision follows. A class at 1 is never called."},
     "uncertain": _FLAG,
+    "uncertain_labels": {
+        "type": "array",
+        "items": _TEXT,
+        "description": "Of a multi-label model: the findings in doubt.",
+    },
     "model": _record(_IDENTITY),
 }
+_BY_KIND = ("label", "labels", "uncertain_labels")
 _PICTURE = {**_TEXT, "description": "A PNG, as a data URL."}
 _SCHEMAS = {
-    "Answer": _record(_ANSWER, ("label", "labels")),
-    "Explanation": _record({**_ANSWER, "explains": _TEXT, "image": _PICTURE, "overlay": _PICTURE}, ("label", "labels")),
+    "Answer": _record(_ANSWER, _BY_KIND),
+    "Explanation": _record({**_ANSWER, "explains": _TEXT, "image": _PICTURE, "overlay": _PICTURE}, _BY_KIND),
     "Error": _record({"error": _record({"code": {"enum": list(STATUS)}, "message": _TEXT})}),
     "Model": _record(
         {

@@ -64,7 +64,7 @@ class Routes:
                 "follows": str(watcher.reference),
                 "classes": bundle.classes,
                 "multi_label": bundle.calibration.multi_label,
-                "thresholds": dict(zip(bundle.classes, bundle.calibration.thresholds, strict=True)),
+                "thresholds": bundle.thresholds,
                 "precision": served.predictor.precision,
                 "tolerance": bundle.tolerance,
                 "drift": served.drift.indices(),

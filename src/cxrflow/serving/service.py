@@ -10,26 +10,28 @@ from typing import Any
 import bentoml
 
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
+from cxrflow.processes import end_with_owner
 from cxrflow.registry.versions import Reference
 from cxrflow.serving import answers
 from cxrflow.serving.access import Access
-from cxrflow.serving.front import Front
+from cxrflow.serving.router import Router
 from cxrflow.serving.watcher import Watcher
 from cxrflow.settings import load_settings
-from cxrflow.workspace import Workspace
 
 
 @cache
 def _parts() -> tuple[Watcher, Access]:
     """One of each in a worker process."""
-    workspace = Workspace.open()
-    if not workspace.settings.model:
+    home = Home.open()
+    if not home.settings.model:
         raise CxrflowError("set CXRFLOW_MODEL to the model to serve")
-    return Watcher(workspace, Reference.parse(workspace.settings.model)), Access(workspace.settings)
+    return Watcher(home, Reference.parse(home.settings.model)), Access(home.settings)
 
 
 class Endpoint:
     def __init__(self) -> None:
+        end_with_owner()
         # The watcher asks again in a second. MLflow's own patience would leave it blind for minutes.
         os.environ.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0", MLFLOW_HTTP_REQUEST_TIMEOUT="10")
         # pydicom's warnings quote the tags of an upload.
@@ -44,16 +46,16 @@ class Endpoint:
 
     @bentoml.api  # type: ignore[untyped-decorator]
     def predict(self, image: Path) -> dict[str, Any]:
-        """Classify a chest X-ray. BentoML's client learns the route from this; over HTTP, `Front` answers it."""
+        """Classify a chest X-ray. BentoML's client learns the route from this; over HTTP, `Router` answers it."""
         if self._watcher.served is None:
             raise CxrflowError(self._watcher.absence)
         return answers.predict(self._watcher.served, image.read_bytes())
 
 
 class _Service(bentoml.Service):  # type: ignore[misc]
-    def to_asgi(self, is_main: bool = True) -> Front:
-        """`Front` goes outside BentoML's middleware, whose timeout keeps 5 KB of each request until it runs out."""
-        return Front(super().to_asgi(is_main), *_parts())
+    def to_asgi(self, is_main: bool = True) -> Router:
+        """`Router` goes outside BentoML's middleware, whose timeout keeps 5 KB of each request until it runs out."""
+        return Router(super().to_asgi(is_main), *_parts())
 
 
 service = bentoml.service(

@@ -5,20 +5,22 @@ import logging
 import shutil
 import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from filelock import FileLock
 
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import read_json, require_format, write_json
+from cxrflow.home import Home
 from cxrflow.inference.predictor import Predictor
 from cxrflow.registry.bundles import load_bundle
-from cxrflow.registry.promotion import last_acceptable
+from cxrflow.registry.champions import record_champion, standing
 from cxrflow.registry.versions import CHAMPION, Reference, Version, find
 from cxrflow.serving import metrics
 from cxrflow.serving.drift import Drift
 from cxrflow.serving.logs import log
-from cxrflow.workspace import Workspace
 
 FORMAT = 1
 POLL_SECONDS = 1.0
@@ -42,14 +44,14 @@ class Refusal:
 
 
 class Watcher:
-    def __init__(self, workspace: Workspace, reference: Reference) -> None:
+    def __init__(self, home: Home, reference: Reference) -> None:
         self.reference = reference
         self.served: Served | None = None
         self.refusal: Refusal | None = None
         self.registry_problem: str | None = None
         self.absence = "the endpoint is starting"
-        self._workspace = workspace
-        self._folder = workspace.state / "serving" / str(reference).replace("/", "=")
+        self._home = home
+        self._folder = home.state / "serving" / str(reference).replace("/", "=")
         self._retry_at: dict[str, float] = {}
         self._stopping = threading.Event()
 
@@ -71,32 +73,72 @@ class Watcher:
 
     def _refresh(self) -> None:
         try:
-            wanted = find(self._workspace, self.reference)
+            wanted, objection, earlier = self._ask_registry()
         except CxrflowError as error:
             self._note_registry(str(error))
             self.absence = "MLflow cannot be reached, and there is no local copy of a model"
-            self._fall_back()
+            self._serve_local_copy()
             return
         self._note_registry(None)
         if wanted is None:
             self.absence = self.reference.absence()
             self._refuse(None)
-        elif objection := wanted.objection(self.served.version if self.served else self._last_served()):
+            return
+        if objection:
             reason = "failed_gate" if wanted.gate != "passed" else "changes_classes"
-            self._refuse(Refusal(wanted.number, reason, f"{objection}, and has no override tag"))
-            self._withdraw(wanted)
-        elif self.served and self.served.version.key == wanted.key:
+            self._refuse(Refusal(wanted.number, reason, f"{objection}, and has no override tag that says true"))
+        elif self._is_serving(wanted):
             self._refuse(None)
         elif self._is_due(wanted):
             try:
                 self._serve(wanted)
                 self._refuse(None)
+                self._record()
             except CxrflowError as error:
                 self._refuse(Refusal(wanted.number, "failed_check", str(error)))
-        if wanted and self.refusal:
+        if self.refusal:
             self.absence = self.refusal.message
-            self._fall_back()
-            self._fall_back_on_registry(wanted)
+            self._fall_back(earlier)
+
+    def _ask_registry(self) -> tuple[Version | None, str | None, Iterable[Version]]:
+        """The version that is wanted, why it may not be served, and what every endpoint would serve in its place."""
+        if self.reference.alias == CHAMPION:
+            now = standing(self._home, self.reference.name)
+            if now.champion and now.ranks:
+                return now.champion, now.objection(now.champion), now.besides(now.champion)
+            wanted = now.champion
+        else:
+            wanted = find(self._home, self.reference)
+        return wanted, wanted.objection(self._latest()) if wanted else None, ()
+
+    def _record(self) -> None:
+        """For an MLflow that does not keep the record itself. cxrflow's own does, and lets endpoints only read."""
+        if self.reference.alias == CHAMPION:
+            try:
+                record_champion(self._home, self.reference.name)
+            except CxrflowError as error:
+                log("champion_not_recorded", logging.WARNING, message=str(error))
+
+    def _fall_back(self, earlier: Iterable[Version]) -> None:
+        for version in earlier:
+            if self._is_serving(version):
+                return
+            if self._is_due(version):
+                with suppress(CxrflowError):
+                    self._serve(version)
+                    return
+        # There is no record to go by, so stay with what was served here, unless its override has been taken away.
+        if last := self._latest():
+            now = find(self._home, Reference(last.name, None, last.number))
+            if now and now.run_id == last.run_id and now.objection(None):
+                self._withdraw(last)
+        self._serve_local_copy()
+
+    def _latest(self) -> Version | None:
+        return self.served.version if self.served else self._last_served()
+
+    def _is_serving(self, version: Version) -> bool:
+        return self.served is not None and self.served.version.key == version.key
 
     def _is_due(self, version: Version) -> bool:
         return time.monotonic() >= self._retry_at.get(version.key, 0)
@@ -105,7 +147,7 @@ class Watcher:
         self._retry_at[version.key] = time.monotonic() + RETRY_SECONDS
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"):  # Workers share the folder.
-            predictor = load_bundle(self._workspace, version, self._folder / version.key)
+            predictor = load_bundle(self._home, version, self._folder / version.key)
             predictor.spread_lone_images()
             record = {"format": FORMAT, "version": dataclasses.asdict(version)}
             write_json(self._folder / "served.json", record)
@@ -118,31 +160,23 @@ class Watcher:
         log("serving", model=version.name, version=version.number, gate=version.gate)
 
     def _withdraw(self, version: Version) -> None:
-        """If its override was taken away while it was served, it stops being served, and is no fallback."""
-        if (last := self._last_served()) and last.key == version.key:
-            (self._folder / "served.json").unlink(missing_ok=True)
-        if self.served and self.served.version.key == version.key:
-            self.served = None
-            metrics.SERVING.labels(version.name, version.number, version.gate).set(0)
+        (self._folder / "served.json").unlink(missing_ok=True)
+        self.served = None
+        metrics.SERVING.labels(version.name, version.number, version.gate).set(0)
 
     def _last_served(self) -> Version | None:
-        if not (self._folder / "served.json").exists():
+        """A local copy that cannot be read is as good as none."""
+        try:
+            record = read_json(self._folder / "served.json")
+            require_format("the endpoint's local copy", record["format"], FORMAT)
+            return Version(**record["version"])
+        except (OSError, ValueError, LookupError, TypeError, CxrflowError):
             return None
-        record = read_json(self._folder / "served.json")
-        require_format("the endpoint's local copy", record["format"], FORMAT)
-        return Version(**record["version"])
 
-    def _fall_back(self) -> None:
+    def _serve_local_copy(self) -> None:
         """After a restart, serve what was served before."""
-        if self.served is None and (last := self._last_served()):
+        if self.served is None and (last := self._last_served()) and not last.objection(None):
             self._serve(last)
-
-    def _fall_back_on_registry(self, refused: Version) -> None:
-        """A new pod has no local copy, and should answer as the older ones do."""
-        if self.served is None and self.reference.alias == CHAMPION:
-            earlier = last_acceptable(self._workspace, refused)
-            if earlier and self._is_due(earlier):
-                self._serve(earlier)
 
     def _refuse(self, refusal: Refusal | None) -> None:
         if refusal and refusal != self.refusal:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import cxrflow
 from cxrflow.data import reasons
-from cxrflow.data.manifest import Manifest
+from cxrflow.data.manifest import Fold
 from cxrflow.recipes.schema import Recipe
+from cxrflow.training.networks.weights import identity_of
 
 _PACKAGE = Path(cxrflow.__file__).parent
 
@@ -29,9 +30,17 @@ def git_commit() -> str | None:
     return None
 
 
-def fingerprint(recipe: Recipe, manifest: Manifest) -> str:
-    """Equal for runs with the same images, recipe and code. Other sources and file names play no part."""
-    used = manifest.used()[["hash", "source", "group", "split", "labels", "view", "age", "sex", "site"]]
-    negatives = manifest.rows.loc[manifest.rows["left_out"].isin(reasons.WRONG_KIND), "hash"].dropna()
-    parts = [recipe.model_dump_json(), code_version(), used.to_json(), *sorted(set(negatives))]
+def fingerprint(recipe: Recipe, fold: Fold) -> str:
+    """Equal for runs with the same images, pinned recipe, weights and code. File names play no part."""
+    used = fold.used()[["hash", "source", "group", "split", "labels", "view", "age", "sex", "site"]]
+    negatives = fold.rows.loc[fold.rows["left_out"].isin(reasons.WRONG_KIND), "hash"].dropna()
+    targets = hashlib.sha256(fold.targets(fold.used()).tobytes()).hexdigest()
+    parts = [
+        recipe.model_dump_json(),
+        identity_of(recipe),
+        code_version(),
+        used.to_json(),
+        targets,
+        *sorted(set(negatives)),
+    ]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]

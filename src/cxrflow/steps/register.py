@@ -7,35 +7,42 @@ from pathlib import Path
 
 from cxrflow.evaluation.report import Report
 from cxrflow.files import whole_folder
+from cxrflow.home import Home
 from cxrflow.inference.bundle import Bundle, keep_only_float32
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.promotion import promote, record_champion
-from cxrflow.registry.publishing import make_challenger, publish
+from cxrflow.registry.champions import record_champion
+from cxrflow.registry.promotion import promote, served_version
+from cxrflow.registry.publishing import find_complete, make_challenger, publish
 from cxrflow.registry.runs import Run
 from cxrflow.registry.versions import OVERRIDE, Version, find_by_fingerprint
 from cxrflow.steps.results import report_result, reports_folder
 from cxrflow.steps.train import Trained
-from cxrflow.workspace import Workspace
+from cxrflow.training.bundle import BUNDLE
 
 _PROMOTED_ON = {"never": (), "better": ("better",), "no-worse": ("better", "no-worse")}
 _TAG_LENGTH = 4000
 
 
-def register(workspace: Workspace, recipe: Recipe, out: Path, model: Path, evaluation: Path) -> str:
+def register(home: Home, recipe: Recipe, out: Path, model: Path, evaluation: Path) -> str:
     """Safe to repeat: a second attempt finds the first one's version, and finishes what it left."""
     trained, report = Trained.read(model), Report.read(evaluation)
-    with Run(workspace, trained.run_id).failing_on_error() as run:
-        version = find_by_fingerprint(workspace, recipe.model, trained.fingerprint) or _publish(
-            run, recipe, model / "bundle", trained, report
+    with Run(home, trained.run_id).failing_on_error() as run:
+        # Validate could not see the weights, and so could not end this run.
+        if (done := find_complete(home, recipe.model, trained.fingerprint)) and done.run_id != run.id:
+            run.finish()
+            report_result(home, recipe, done, out, registered=False)
+            return f"nothing has changed since {done}, so nothing is registered"
+        version = find_by_fingerprint(home, recipe.model, trained.fingerprint) or _publish(
+            run, recipe, model / BUNDLE, trained, report
         )
-        standing = _set_aliases(workspace, recipe, version)
-        reports = reports_folder(workspace, version)
+        standing = _set_aliases(home, recipe, version)
+        reports = reports_folder(home, version)
         if version.run_id == run.id or not reports.exists():
             with whole_folder(reports) as scratch:
                 shutil.copytree(evaluation, scratch, dirs_exist_ok=True)
         for run_id in {run.id, version.run_id}:
-            Run(workspace, run_id).finish()
-    report_result(workspace, recipe, version, out, registered=True)
+            Run(home, run_id).finish()
+    report_result(home, recipe, version, out, registered=True)
     return f"{version}{standing}"
 
 
@@ -47,20 +54,20 @@ def _publish(run: Run, recipe: Recipe, bundle: Path, trained: Trained, report: R
         return publish(run, recipe.model, bundle, _tags(recipe, trained, report), _description(report))
 
 
-def _set_aliases(workspace: Workspace, recipe: Recipe, version: Version) -> str:
-    champion = record_champion(workspace, recipe.model)
+def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
+    champion = record_champion(home, recipe.model).champion
     if champion and champion.number == version.number:
         return " is the champion"
     if version.gate != "passed":
         return ", with no alias: it failed the gate"
     if version.tags["comparison"] == "worse":
         return ", with no alias: it is worse than the champion"
-    make_challenger(workspace, version)
+    make_challenger(home, version)
     if version.tags["comparison"] not in _PROMOTED_ON[recipe.gate.promote]:
         return " is the challenger"
-    if not champion or str(champion.number) != version.tags["compared_with"]:
+    if not (served := served_version(home, recipe.model)) or str(served.number) != version.tags["compared_with"]:
         return " is the challenger; it was not promoted, because the champion changed after the comparison"
-    promote(workspace, version.name, version.number)
+    promote(home, version.name, version.number)
     return " is the new champion"
 
 
@@ -74,7 +81,8 @@ def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
         "compared_with": str(report.comparison.champion or "none"),
         "classes": json.dumps(recipe.classes),
         "changes_classes": str(report.comparison.changes_classes).lower(),
-        "metrics": json.dumps({name: round(value, 4) for name, value in report.headline().items()}),
+        "metrics": json.dumps({name: round(value, 4) for name, value in report.figures().items()}),
+        "headline": report.headline()[:_TAG_LENGTH],
         "data_version": trained.lineage["data_version"],
         "code_version": trained.lineage["code_version"],
         "fingerprint": trained.fingerprint,
@@ -84,6 +92,7 @@ def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
 def _description(report: Report) -> str:
     """Markdown, which is how the MLflow UI shows it."""
     paragraphs = [
+        f"**Test data:** {_plain(report.headline()[:500])}.",
         f"**Gate {report.gate.outcome}:** {_plain(report.gate.reason[:1500])}.",
         f"**Comparison {report.comparison.outcome}:** {_plain(report.comparison.reason[:1000])}.",
         f"**Audit:** {_plain(report.audit.findings[0][:1000])}",

@@ -8,8 +8,8 @@ from pathlib import Path
 from cxrflow import progress
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import whole_folder
+from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
-from cxrflow.workspace import Workspace
 
 NEARLY_FULL = 100 * 2**20
 RESULT = "result.json"  # In the output of the step at which a run ends well.
@@ -24,20 +24,20 @@ STEPS: dict[str, dict[str, str]] = {
 }
 
 
-def run_step_in(folder: Path, name: str, recipe: Recipe) -> str:
+def run_step_in(home: Home, folder: Path, name: str, recipe: Recipe) -> str:
     """With each step's output in a subfolder of that step's name."""
     inputs = {argument: folder / earlier for argument, earlier in STEPS[name].items()}
-    return run_step(name, recipe, folder / name, **inputs)
+    return run_step(home, name, recipe, folder / name, **inputs)
 
 
-def run_step(name: str, recipe: Recipe, out: Path, **inputs: Path | str) -> str:
+def run_step(home: Home, name: str, recipe: Recipe, out: Path, **inputs: Path | str) -> str:
     """Returns the step's one-line summary. Only that step's libraries are imported."""
     began = time.monotonic()
     progress.emit("start", recipe=recipe.name, step=name)
     try:
         with whole_folder(out) as scratch:
             step = getattr(import_module(f"cxrflow.steps.{name}"), name)
-            summary: str = step(Workspace.open(), recipe, scratch, **inputs)
+            summary: str = step(home, recipe, scratch, **inputs)
     except Exception as error:
         expected = isinstance(error, CxrflowError | OSError)
         message = str(error) if expected else f"{type(error).__name__}: {first_line(error)}"

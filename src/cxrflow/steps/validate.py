@@ -1,27 +1,30 @@
-"""Validate: stop bad data before training, and see whether this run has been done before."""
+"""Validate: stop bad data before training, record the splits, and see whether this run has been done before."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from cxrflow import progress
-from cxrflow.data.expectations import Validation, check_manifest
-from cxrflow.data.manifest import Manifest
+from cxrflow.data.checks.expectations import Validation, check_fold
+from cxrflow.data.manifest import Fold
+from cxrflow.data.splitting.folds import placements
+from cxrflow.data.splitting.record import add_to_record
 from cxrflow.errors import CxrflowError
+from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.bundles import read_index
-from cxrflow.registry.promotion import record_champion
-from cxrflow.registry.publishing import is_complete
-from cxrflow.registry.versions import find_by_fingerprint
+from cxrflow.registry.champions import record_champion, standing
+from cxrflow.registry.publishing import find_complete
 from cxrflow.steps.lineage import fingerprint
 from cxrflow.steps.results import report_result
-from cxrflow.workspace import Workspace
+from cxrflow.training.networks.weights import pinned
 
 
 class Checked(BaseModel, frozen=True):
     validation: Validation
-    fingerprint: str
+    weights: str | None = None  # As this step pinned them, if it could.
     done_as: int | None  # The version that an equal run registered.
 
     @classmethod
@@ -29,32 +32,37 @@ class Checked(BaseModel, frozen=True):
         return cls.model_validate_json((folder / "validation.json").read_bytes())
 
 
-def check(workspace: Workspace, recipe: Recipe, manifest: Manifest) -> Validation:
+def check(home: Home, recipe: Recipe | None, fold: Fold) -> Validation:
     reference, notes = None, []
-    if champion := record_champion(workspace, recipe.model):
+    if recipe and (served := next(standing(home, recipe.model).servable, None)):
         try:
-            reference = read_index(workspace, champion).reference
+            reference = read_index(home, served).reference
         except CxrflowError as error:  # A broken champion must not stop its successor.
             notes.append(f"shift was not measured: {error}")
-    validation = check_manifest(manifest, recipe, reference)
+    validation = check_fold(fold, recipe, reference)
     return validation.model_copy(update={"notes": validation.notes + notes})
 
 
-def validate(workspace: Workspace, recipe: Recipe, out: Path, manifest: Path) -> str:
-    """Later steps read the manifest from this step's output, so none can run on data that was not checked."""
-    table = Manifest.read(manifest)
-    validation = check(workspace, recipe, table)
-    if validation.problems:
-        raise CxrflowError(f"{validation.summary()}; `cxrflow data check` reports in full")
+def validate(home: Home, recipe: Recipe, out: Path, manifest: Path) -> str:
+    """Later steps read the fold from this step's output, so none can run on data that was not checked."""
+    fold = Fold.read(manifest)
+    record_champion(home, recipe.model)
+    validation = check(home, recipe, fold)
     for note in validation.notes:
         progress.note(note)
-    key = fingerprint(recipe, table)
-    earlier = find_by_fingerprint(workspace, recipe.model, key)
-    done = earlier if earlier and is_complete(workspace, earlier) else None
+    if validation.problems:
+        raise CxrflowError(f"{validation.summary()}; `cxrflow data check` reports in full")
+    add_to_record(home.splits, placements(fold))
+
+    weights = key = None
+    with suppress(CxrflowError):  # The weights may be in the train image alone. The run then goes on, to find out.
+        resolved = pinned(recipe)
+        weights, key = resolved.network.weights, fingerprint(resolved, fold)
+    done = find_complete(home, recipe.model, key) if key else None
     shutil.copytree(manifest, out, dirs_exist_ok=True)
-    checked = Checked(validation=validation, fingerprint=key, done_as=done.number if done else None)
+    checked = Checked(validation=validation, weights=weights, done_as=done.number if done else None)
     (out / "validation.json").write_text(checked.model_dump_json(indent=2), encoding="utf-8")
     if done:
-        report_result(workspace, recipe, done, out, registered=False)
+        report_result(home, recipe, done, out, registered=False)
         return f"nothing has changed since {done}, so nothing is trained or registered"
     return f"{validation.checked} expectations checked"

@@ -1,4 +1,4 @@
-"""The fit loop: seeded, balanced by class, keeping the best weights, and resuming after a kill."""
+"""The fit loop: seeded, keeping the best weights, and resuming after a kill."""
 
 import math
 import shutil
@@ -15,12 +15,13 @@ from cxrflow import progress
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, write_json
 from cxrflow.recipes.schema import Recipe, Train
-from cxrflow.training.batches import Examples, augment, balancing_weights
-from cxrflow.training.feeding import Batches, feed
+from cxrflow.training.augmentation import augment
+from cxrflow.training.cache import checksummed, is_whole
+from cxrflow.training.dataset import Batches, feed
+from cxrflow.training.examples import Examples
 from cxrflow.training.hardware import Hardware, seed_everything
-from cxrflow.training.keeping import checksummed, is_whole
-from cxrflow.training.model import Epoch
-from cxrflow.training.networks import build_classifier
+from cxrflow.training.history import Epoch, best_epoch
+from cxrflow.training.networks.building import build_classifier
 
 
 def fit(
@@ -60,7 +61,9 @@ def fit(
             if not np.isfinite(list(logs.values())).all():
                 raise CxrflowError(f"training diverged in epoch {number}: lower train.learning_rate")
             # Keras's own loss includes the L2 penalty, which says nothing about how well an epoch did.
-            figures = {name.replace("misfit", "loss"): float(logs[name][0]) for name in logs if "loss" not in name}
+            figures = {
+                name.replace("cross_entropy", "loss"): float(logs[name][0]) for name in logs if "loss" not in name
+            }
             history.append({**figures, "seconds": time.monotonic() - began})
             last = _checkpoint(model, history, hardware, checkpoints, last)
             on_epoch(number, history[-1])
@@ -70,10 +73,6 @@ def fit(
     with np.load(last / "best.npz") as weights:
         best.set_weights(list(weights.values()))
     return best, history, read_json(last / "hardware.json")
-
-
-def best_epoch(history: list[Epoch]) -> int:
-    return 1 + int(np.argmin([epoch["val_loss"] for epoch in history]))
 
 
 def _finished(history: list[Epoch], settings: Train) -> bool:
@@ -92,8 +91,8 @@ def _compiled(recipe: Recipe, hardware: Hardware, checkpoint: Path | None) -> ke
             for weight in model.trainable_weights if settings.l2 else ():
                 if weight.name.endswith("kernel"):
                     weight.regularizer = keras.regularizers.L2(settings.l2)
-            misfit, accuracy = _objectives(recipe)
-            model.compile(_optimizer(settings), misfit, metrics=[misfit, accuracy])
+            cross_entropy, accuracy = _objectives(recipe)
+            model.compile(_optimizer(settings), cross_entropy, metrics=[cross_entropy, accuracy])
             model.optimizer.build(model.trainable_variables)
     finally:
         keras.config.set_dtype_policy("float32")
@@ -118,7 +117,7 @@ def _objectives(recipe: Recipe) -> tuple[Callable[[Any, Any], Any], Callable[[An
             logits = ops.concatenate([logits, ops.zeros_like(logits)], axis=-1)
         return truth[:, : len(recipe.classes)], truth[:, len(recipe.classes) :], logits
 
-    def misfit(truth: Any, logits: Any) -> Any:
+    def cross_entropy(truth: Any, logits: Any) -> Any:
         targets, weights, logits = unpack(truth, logits)
         if recipe.multi_label:
             return ops.sum(weights * ops.binary_crossentropy(targets, logits, from_logits=True), axis=-1)
@@ -132,14 +131,13 @@ def _objectives(recipe: Recipe) -> tuple[Callable[[Any, Any], Any], Callable[[An
             return ops.sum(right * known, axis=-1) / ops.maximum(ops.sum(known, axis=-1), 1)
         return ops.cast(ops.equal(ops.argmax(logits, axis=-1), ops.argmax(targets, axis=-1)), "float32")
 
-    return misfit, accuracy
+    return cross_entropy, accuracy
 
 
 def _dataset(examples: Examples, recipe: Recipe, epoch: int | None) -> Batches:
     """One pass. For an epoch of training, shuffled and augmented."""
     count, size, settings = len(examples.hashes), recipe.preprocess.size, recipe.train
-    weights = balancing_weights(examples.targets, recipe.multi_label)
-    truth = np.hstack([np.nan_to_num(examples.targets), weights])
+    truth = np.hstack([np.nan_to_num(examples.targets), examples.weights])
     order = np.random.default_rng([settings.seed, epoch]).permutation(count) if epoch else np.arange(count)
     # Of even sizes: a last batch of one or two images would jolt the weights, and leave a GPU with none.
     batches = np.array_split(order, math.ceil(count / settings.batch_size))

@@ -1,59 +1,45 @@
-"""Training the input guard: a small network that tells frontal chest X-rays from everything else."""
+"""The input guard of a bundle. It is trained again only when the data has changed enough to matter to it."""
 
-import keras
-import numpy as np
-from keras import layers
+from pathlib import Path
 
-from cxrflow import progress
-from cxrflow.imaging.radiograph import Grey
-from cxrflow.inference.guard import SIZE, guard_input
-from cxrflow.training.feeding import feed
-from cxrflow.training.hardware import seed_everything
-from cxrflow.training.impostors import IMPOSTORS, hazy, restyle
+from cxrflow.data import reasons
+from cxrflow.data.cache.store import Store
+from cxrflow.data.manifest import Fold
+from cxrflow.files import read_json, write_json
+from cxrflow.inference.bundle import GUARD, copy_network
+from cxrflow.inference.guard import Guard
+from cxrflow.recipes.schema import Recipe
+from cxrflow.training.cache import kept_while_alike, key_of
 
-BATCH = 64
-REAL_SHARE = 0.25  # Of the impostors, when the workspace has enough real ones.
-FRONTAL_WEIGHT = 2.0  # Turning away a real patient's image is the worse mistake.
-
-
-def fit_guard(frontal: Grey, wrong: Grey, steps: int, seed: int) -> keras.Model:
-    """Both inputs are thumbnails. `wrong` holds real laterals and CT slices, and may be empty."""
-    seed_everything(seed)
-    real_share = min(REAL_SHARE, len(wrong) / 80)
-
-    def example(genuine: bool, random: np.random.Generator) -> Grey:
-        image = frontal[random.integers(len(frontal))]
-        if genuine:
-            image = hazy(image, random) if random.random() < 0.2 else image
-        elif random.random() < real_share:
-            image = wrong[random.integers(len(wrong))]
-        else:
-            image = IMPOSTORS[random.integers(len(IMPOSTORS))](image, random)
-        return guard_input(restyle(image, random) if random.random() < 0.85 else image)
-
-    model = _network()
-    schedule = keras.optimizers.schedules.CosineDecay(0.0, steps, warmup_target=0.003, warmup_steps=steps // 20)
-    model.compile(
-        keras.optimizers.AdamW(schedule, weight_decay=0.05), keras.losses.BinaryCrossentropy(from_logits=True)
-    )
-    genuine = np.arange(BATCH) % 2 == 0
-    targets, weights = (genuine[:, None].astype(np.float32), np.where(genuine, FRONTAL_WEIGHT, 1).astype(np.float32))
-
-    def batch(number: int) -> tuple[np.ndarray, ...]:
-        random = np.random.default_rng([seed, number])
-        return np.stack([example(kind, random) for kind in genuine])[..., None], targets, weights
-
-    with progress.bar("training the input guard", steps) as advance:
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: advance(1))
-        model.fit(feed(batch, steps, (SIZE, SIZE, 1), (1,), ()), shuffle=False, verbose=0, callbacks=[tick])
-    return model
+MAX_IMAGES = 20_000
+MUST_ACCEPT = 0.98  # Of the new frontal images, for a guard to be reused.
 
 
-def _network() -> keras.Model:
-    pixels = keras.Input((SIZE, SIZE, 1), name="pixels")
-    x = layers.Rescaling(2 / 255, -1)(pixels)
-    for filters, kernel, stride in ((16, 5, 2), (32, 3, 2), (32, 3, 1), (48, 3, 2), (64, 3, 2)):  # To 3 x 3 x 64.
-        x = layers.Conv2D(filters, kernel, stride, "same", use_bias=False)(x)
-        x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-    x = layers.Dense(48, activation="relu")(layers.Flatten()(x))
-    return keras.Model(pixels, layers.Dense(1)(x), name="guard")
+def place_guard(recipe: Recipe, fold: Fold, thumbnails: Store, bundle: Path, cache: Path) -> int:
+    """Returns the number of real negatives that it learned from."""
+    if not recipe.guard.steps:
+        return 0
+    negatives = fold.wrong_kind()
+    frontal, wrong = list(fold.used("train")["hash"]), list(negatives.loc[~negatives["held_out"], "hash"])
+
+    def train(folder: Path) -> None:
+        from cxrflow.training.export import export
+        from cxrflow.training.guard_network import fit_guard
+
+        images = thumbnails.read(frontal[:MAX_IMAGES]), thumbnails.read(wrong[:MAX_IMAGES])
+        export(fit_guard(*images, recipe.guard.steps, recipe.train.seed), folder / GUARD)
+        write_json(folder / "negatives.json", len(images[1]))
+
+    def suits(folder: Path, new: set[str]) -> bool:
+        guard = Guard(folder / GUARD)
+        accepted = [guard.accepts(thumbnails.one(image)) for image in new.intersection(frontal)]
+        return sum(accepted) >= MUST_ACCEPT * len(accepted)
+
+    code = ["guard_network.py", "negatives.py", "export.py", "../inference/guard.py"]
+    key = key_of(recipe.guard, recipe.train.seed, len(wrong).bit_length(), code=code)
+    # Every copy counts, so that a new one taking an old one's place in training is not a removal.
+    rows = fold.rows
+    copies = rows.loc[rows["group"].isin(fold.used("train")["group"]) & rows["left_out"].eq(reasons.DUPLICATE), "hash"]
+    folder = kept_while_alike(cache / "guards" / key, [*frontal, *copies, *wrong], train, suits)
+    copy_network(folder / GUARD, bundle)
+    return int(read_json(folder / "negatives.json"))

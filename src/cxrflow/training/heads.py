@@ -44,7 +44,7 @@ def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path
         from cxrflow.training.ranking import rank_features
 
         forest = fit_estimator("forest", train, seed)
-        kept = rank_features(forest, validation, recipe.classes, plots)[: settings.features]
+        kept = rank_features(forest, validation.features, recipe.classes, plots)[: settings.features]
         train, validation = (replace(table, features=table.features[:, kept]) for table in (train, validation))
     if settings.kind not in ("logistic", "mlp"):
         return as_trees(fit_estimator(settings.kind, train, seed), kept, len(recipe.classes))

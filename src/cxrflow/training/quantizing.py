@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import openvino
 
-from cxrflow.data.pixels import file_hash
+from cxrflow.data.cache.pixels import file_hash
 from cxrflow.inference.bundle import NETWORK, QUANTIZED, copy_network
 from cxrflow.recipes.schema import Preprocess
-from cxrflow.training.batches import Examples
-from cxrflow.training.keeping import kept_while_alike, key_of
+from cxrflow.training.cache import kept_while_alike, key_of
+from cxrflow.training.examples import Examples
 
 SAMPLE = 96  # Training images that set the range of each activation.
 

@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
 import shap
 from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from cxrflow.training.heads import Table
+from cxrflow.inference.calibration import Floats
 
 EXPLAINED = 500  # Images, at most.
 SHOWN = 20
 
 
-def rank_features(forest: Any, validation: "Table", classes: Sequence[str], plots: Path) -> np.ndarray:
+def rank_features(forest: Any, validation: Floats, classes: Sequence[str], plots: Path) -> np.ndarray:
     """Features from the most to the least important to `forest`, on images that it did not learn from."""
-    features = validation.features[:EXPLAINED]
+    features = validation[:EXPLAINED]
     values = shap.TreeExplainer(forest).shap_values(features, check_additivity=False)  # Images, features, classes.
     importance = np.abs(values).mean(axis=0)
     order = np.argsort(-importance.sum(axis=1), kind="stable")

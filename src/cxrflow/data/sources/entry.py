@@ -47,6 +47,7 @@ class Entry:
     age: str | None = None
     sex: str | None = None
     site: str | None = None
+    split: str | None = None
     republished: bool = False  # Taken from a paper or a web page, so perhaps heavily cropped.
     found: bool = True
     by_tag: bool = False  # It has no file name, only a study UID or an accession number.

@@ -3,11 +3,11 @@
 import re
 
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in
-from cxrflow.imaging.finding import may_be_image
+from cxrflow.data.sources.given_splits import split_name
+from cxrflow.imaging.folders import may_be_image
 from cxrflow.recipes.labels import WELL_KNOWN, canonical
 
-# These say nothing about the class. cxrflow makes its own split, by patient.
-_TRANSPARENT = re.compile(r"(train|training|test|testing|val|valid|validation)([ _-]?(set|data))?|images?|imgs?")
+_IMAGES = re.compile(r"images?|imgs?", re.IGNORECASE)
 PATIENT_FOLDERS = 10  # Fewer folders than this inside the classes are batches or views, not patients.
 MAX_CLASSES = 10  # More folders than this, none with a well-known label, are the studies of an export.
 
@@ -15,7 +15,7 @@ MAX_CLASSES = 10  # More folders than this, none with a well-known label, are th
 def class_paths(folder: Folder) -> dict[str, list[str]]:
     """For each file that may be an image, its folders from the class downwards."""
     paths = {
-        file: [part for part in file.split("/")[:-1] if not _TRANSPARENT.fullmatch(part.casefold())]
+        file: [part for part in file.split("/")[:-1] if not (split_name(part) or _IMAGES.fullmatch(part))]
         for file in folder.files
         if may_be_image(file)
     }

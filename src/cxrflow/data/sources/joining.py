@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, identifier
+from cxrflow.data.sources.given_splits import split_of_row
 from cxrflow.data.sources.spreadsheet import Columns, Table
 from cxrflow.errors import CxrflowError
 
@@ -43,6 +44,7 @@ def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) 
             for key in KEYS[1:]:
                 matches = matches or (folder.tagged or {}).get((key, identifier(row.get(key)) or ""), [])
             details: dict[str, Any] = {name: row.get(name) or None for name in _DETAILS}
+            details["split"] = split_of_row(row, table.name)
             labels = findings(row.get("label", ""))
             entries += [Entry(file, labels, **details) for file in matches]
             if not matches:

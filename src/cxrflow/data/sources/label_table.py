@@ -18,6 +18,8 @@ COLUMNS = {
     "age": ["age", "patientage", "ageyears"],
     "sex": ["sex", "gender", "patientsex", "patientgender"],
     "site": ["site", "hospital", "institution", "centre", "center"],
+    "split": ["split", "datasplit", "datasetsplit", "traintest", "traintestsplit"],
+    "subset": ["set", "subset", "partition"],
 }
 
 
@@ -28,7 +30,7 @@ def read(folder: Folder) -> Reading | None:
     for sheet in folder.sheets:
         if sheet.table(COLUMNS, lambda fields: not fields.isdisjoint(KEYS[1:]) and "file" not in fields):
             raise no_label_column(sheet.name)  # The folders of such an export are patients, not classes.
-    # A table of patients beside class folders: without it, one patient could reach two splits.
+    # A table of patients or splits beside class folders.
     tables = [table for table in tables if "file" in table.fields]
     if not tables or not (by_folder := folders.read(folder)):
         return None
@@ -45,4 +47,4 @@ def no_label_column(name: str) -> CxrflowError:
 
 
 def _enough(fields: set[str]) -> bool:
-    return not fields.isdisjoint(KEYS) and not fields.isdisjoint({"label", "patient"})
+    return not fields.isdisjoint(KEYS) and not fields.isdisjoint({"label", "patient", "split"})

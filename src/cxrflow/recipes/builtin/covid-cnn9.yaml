@@ -6,6 +6,7 @@ sources:
   - {name: cohen, classes: [covid-19], views: [PA]}
   - {name: nih, external: true, optional: true}
   - {name: actualmed, external: true, optional: true}
+split: {given: false}  # The paper makes its own.
 preprocess: {size: 224}
 network: {name: cnn9}
 train:

@@ -8,6 +8,7 @@ sources:
   - {name: cohen}
   - {name: actualmed, external: true, optional: true}
 checks: {min_per_class: 0}  # Several of the paper's classes have under five images.
+split: {given: false}  # The paper makes its own.
 preprocess:
   size: 220
   steps: [blur, open, close, otsu, dilate, distance, foreground]

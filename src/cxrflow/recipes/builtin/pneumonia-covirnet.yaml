@@ -5,6 +5,7 @@ sources:
   - {name: cohen, classes: [covid-19]}
   - {name: kermany}
   - {name: actualmed, external: true, optional: true}
+split: {given: false}  # The paper makes its own.
 preprocess: {size: 224}
 network: {name: covirnet}
 train:

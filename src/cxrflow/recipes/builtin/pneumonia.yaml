@@ -3,7 +3,7 @@ description: The third paper's four classes, from frozen DINOv2 features, with a
 classes: [covid-19, normal, bacterial, viral]
 sources:
   - {name: cohen, classes: [covid-19, normal]}
-  - {name: kermany}
+  - {name: kermany, given_split: false}  # Split as for the third paper's recipes, which it competes with.
   # Kermany's patients are all children. Without these, every adult would read as COVID-19.
   - {name: nih, classes: [normal], optional: true}
   - {name: shenzhen, classes: [normal], optional: true}

@@ -30,7 +30,8 @@ function probabilityRow([name, probability]) {
 function show(file, answer) {
   const passed = answer.model.gate === "passed";
   element("label").textContent = answer.label ?? (answer.labels.join(", ") || "no finding called");
-  element("certainty").textContent = answer.uncertain ? "The model is uncertain about this image." : "";
+  const doubted = answer.uncertain_labels?.join(", ") ?? "this image";
+  element("certainty").textContent = answer.uncertain ? `The model is uncertain about ${doubted}.` : "";
   element("verdict").classList.toggle("doubt", answer.uncertain || !passed);
   const ranked = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
   element("probabilities").replaceChildren(...ranked.map(probabilityRow));

@@ -5,14 +5,9 @@ importing Keras.
 """
 
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from cxrflow.errors import CxrflowError
 from cxrflow.recipes.schema import Recipe
-
-if TYPE_CHECKING:
-    import keras
 
 
 @dataclass(frozen=True)
@@ -52,25 +47,3 @@ def pretrained_weights(recipe: Recipe) -> str | None:
 
 def is_frozen(recipe: Recipe) -> bool:
     return bool(pretrained_weights(recipe)) and not recipe.network.tune
-
-
-def build_features(recipe: Recipe) -> "keras.Model":
-    build = import_module(f"{__name__}.{NETWORKS[recipe.network.name].module}").build
-    if not (weights := pretrained_weights(recipe)):
-        return build(recipe.preprocess.size)
-    model = build(recipe.preprocess.size, weights)
-    model.trainable = False  # Batch normalisation keeps its statistics too.
-    kernels = [weight for weight in model.weights if weight.name.endswith("kernel")]
-    for kernel in kernels[::-1][: recipe.network.tune]:
-        kernel.trainable = True
-    return model
-
-
-def build_classifier(recipe: Recipe) -> "keras.Model":
-    """Pixels to logits: one for two exclusive classes, otherwise one for each class."""
-    import keras
-
-    features = build_features(recipe)
-    outputs = 1 if len(recipe.classes) == 2 and not recipe.multi_label else len(recipe.classes)
-    logits = keras.layers.Dense(outputs, dtype="float32", name="logits")(features.output)
-    return keras.Model(features.input, logits, name=features.name)

@@ -1,22 +1,19 @@
 """MobileNetV2 with its ImageNet weights, as timm publishes them. KerasHub cannot convert that file."""
 
-from pathlib import Path
-
 import keras
-from huggingface_hub import hf_hub_download
 from keras import layers
 from safetensors.numpy import load_file
 
-from cxrflow.training.networks.pretrained import HUB, as_photograph, obtaining
+from cxrflow.training.networks.pretrained import as_photograph
+from cxrflow.training.networks.weights import obtained
 
 FILE = "model.safetensors"
 STAGES = ((2, 2), (3, 2), (4, 2), (3, 1), (3, 2), (1, 1))  # Blocks, and the stride of the first.
 
 
 def build(size: int, weights: str) -> keras.Model:
-    with obtaining(weights):
-        hub = weights.startswith(HUB)
-        saved = load_file(hf_hub_download(weights.removeprefix(HUB), FILE) if hub else Path(weights) / FILE)
+    with obtained(weights) as folder:
+        saved = load_file(folder / FILE)
 
         def unit(x: keras.KerasTensor, conv: str, norm: str, stride: int = 1, relu: bool = True) -> keras.KerasTensor:
             kernel = saved[f"{conv}.weight"].transpose(2, 3, 1, 0)

@@ -1,0 +1,1 @@
+"""Whether a fold is fit to train on."""

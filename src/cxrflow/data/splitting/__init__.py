@@ -1,0 +1,1 @@
+"""Which images belong together, and the split that each group lies in."""

@@ -1,0 +1,104 @@
+"""An s3:// prefix. The endpoint and the credentials come from the usual AWS variables."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cxrflow import progress
+from cxrflow.errors import CxrflowError, first_line
+from cxrflow.files import require_format
+from cxrflow.imaging.folders import wanted
+
+ATTEMPTS = 5
+CONNECTIONS = 16
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """Names are relative to the prefix. Every failure is a `CxrflowError`."""
+
+    url: str
+    bucket: str
+    root: str
+    client: Any
+
+    @classmethod
+    def open(cls, url: str) -> "Prefix":
+        import boto3
+        from botocore.config import Config
+
+        bucket, _, root = url.removeprefix("s3://").partition("/")
+        root = f"{root.strip('/')}/".lstrip("/")  # `xrays` must not also match `xrays-old`.
+        config = Config(
+            retries={"total_max_attempts": ATTEMPTS, "mode": "standard"},
+            connect_timeout=10,
+            max_pool_connections=CONNECTIONS,
+        )
+        with _explained(url):
+            return cls(url, bucket, root, boto3.client("s3", config=config))
+
+    def names(self, start: str = "") -> list[str]:
+        with _explained(self.url):
+            pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=self.root + start)
+            keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
+        return [key.removeprefix(self.root) for key in keys if not key.endswith("/")]
+
+    def download(self, name: str, path: Path) -> Path:
+        from boto3.s3.transfer import TransferConfig
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _explained(self.url):
+            self.client.download_file(
+                self.bucket, self.root + name, str(path), Config=TransferConfig(use_threads=False)
+            )
+        return path
+
+    def upload(self, path: Path, name: str) -> None:
+        with _explained(self.url):
+            self.client.upload_file(str(path), self.bucket, self.root + name)
+
+    def delete(self, name: str) -> None:
+        with _explained(self.url):
+            self.client.delete_object(Bucket=self.bucket, Key=self.root + name)
+
+    def read_record(self, name: str, newest_format: int) -> dict[str, Any]:
+        """A JSON object with a `format`. It is empty if there is none of that name."""
+        with _explained(self.url):
+            try:
+                body = self.client.get_object(Bucket=self.bucket, Key=self.root + name)["Body"].read()
+            except self.client.exceptions.NoSuchKey:
+                return {}
+        try:
+            record = dict(json.loads(body))
+            require_format(f"{name} in {self.url}", record["format"], newest_format)
+        except (ValueError, TypeError, KeyError) as error:
+            raise CxrflowError(f"{name} in {self.url} is damaged") from error
+        return record
+
+    def write_record(self, name: str, record: dict[str, Any]) -> None:
+        with _explained(self.url):
+            self.client.put_object(Bucket=self.bucket, Key=self.root + name, Body=json.dumps(record).encode())
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    from boto3.exceptions import Boto3Error
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (Boto3Error, BotoCoreError, ClientError) as error:
+        raise CxrflowError(f"{url}: {first_line(error)}") from error
+
+
+def download_prefix(url: str, folder: Path) -> None:
+    prefix = Prefix.open(url)
+    # `wanted` also drops keys with a `..` part, which would otherwise land outside the folder.
+    names = list(filter(wanted, prefix.names()))
+    with ThreadPoolExecutor(CONNECTIONS) as pool, progress.bar("downloading", len(names)) as advance:
+        for _ in pool.map(lambda name: prefix.download(name, folder / name.lstrip("/")), names):
+            advance(1)

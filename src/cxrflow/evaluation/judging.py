@@ -1,0 +1,106 @@
+"""From a bundle and the held-out rows of a fold to a report: the metrics, the audit and the gate's verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+import pandas as pd
+
+from cxrflow.data.cache.images import Images
+from cxrflow.data.manifest import EXTERNAL, Fold
+from cxrflow.evaluation.audit import audit, probe_results, strongest
+from cxrflow.evaluation.gate import External, judge
+from cxrflow.evaluation.guard_trials import try_frontal, try_negatives
+from cxrflow.evaluation.metrics import Metrics, Scored, Statistics, measure
+from cxrflow.evaluation.probes import blank_lungs, outside_lungs, probes_within, run_probes
+from cxrflow.evaluation.report import Report
+from cxrflow.evaluation.scoring import Answers, answer, score
+from cxrflow.evaluation.slices import measure_slices
+from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.predictor import Predictor
+from cxrflow.recipes.schema import Recipe
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    report: Report
+    answers: Answers  # On the test data and the external sources.
+
+    @property
+    def test(self) -> Answers:
+        return self.answers.among(self.answers.rows["split"] == "test")
+
+
+def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Images, cache: Path) -> Evaluation:
+    answers = answer(predictor, fold, fold.used("test", EXTERNAL), images, cache)
+    rivals = _rivals(predictor, fold, answers, images, cache)
+    outside = {
+        name: answers.rows["source"] == name for name, source in sorted(fold.header.sources.items()) if source.external
+    }
+    is_test = answers.rows["split"] == "test"
+
+    def statistics(which: pd.Series) -> tuple[Statistics, dict[str, Statistics]]:
+        ours = answers.among(which).statistics()
+        return ours, {name: Statistics(rival[which.to_numpy(bool)], ours.resamples) for name, rival in rivals.items()}
+
+    test, probes = statistics(is_test)
+    metrics, audited = measure(test, recipe.classes), audit(test, probes, recipe)
+    external = {
+        name: _external(recipe, answers.rows[rows], *statistics(rows), images) for name, rows in outside.items()
+    }
+    fallback = _fallback(predictor, fold, answers, {"test": is_test, **outside}, images, cache)
+
+    frontal, wrong = fold.used("validation", "test", EXTERNAL), fold.wrong_kind()
+    trials = list(try_frontal(predictor.guard, frontal, images.thumbnails))
+    if recipe.guard.steps:
+        trials += try_negatives(predictor.guard, frontal, wrong[wrong["held_out"]], images.thumbnails)
+    calibration = predictor.bundle.calibration
+    report = Report(
+        gate=judge(recipe, metrics, audited, external, fallback, trials),
+        precision=predictor.precision,
+        fallback=fallback.get("test"),
+        audit=audited,
+        test=metrics,
+        slices=measure_slices(answers.rows[is_test], test.scored),
+        external=external,
+        uncertain_share=calibration.uncertain(test.scored.probabilities).sum() / (metrics.images or 1),
+        guard=trials,
+        primary=recipe.gate.primary,
+        multi_label=recipe.multi_label,
+        refused=len(answers.refused),
+        never_called=list(compress(predictor.bundle.classes, ~calibration.callable)),
+    )
+    return Evaluation(report, answers)
+
+
+def _rivals(predictor: Predictor, fold: Fold, answers: Answers, images: Images, cache: Path) -> dict[str, Scored]:
+    train, rows, kept = fold.used("train"), answers.rows, outside_lungs(images.steps, images.steps.size)
+
+    def blanked(image: str) -> Grey:
+        return blank_lungs(images.prepared.one(image), kept)
+
+    return {
+        "blanked": score(predictor, fold, rows, blanked, cache, "scoring without the lungs", "lungs blanked"),
+        **run_probes(train, fold.targets(train), rows, answers.scored.targets, images, fold.header.multi_label),
+    }
+
+
+def _external(
+    recipe: Recipe, rows: pd.DataFrame, model: Statistics, rivals: dict[str, Statistics], images: Images
+) -> External:
+    probes = probe_results(model, rivals, recipe)
+    if model.judged.any():
+        within = probes_within(rows, model.scored.targets, images, recipe.multi_label)
+        local = {name: Statistics(scored, model.resamples) for name, scored in within.items()}
+        probes = strongest(probes, probe_results(model, local, recipe))
+    return External(metrics=measure(model, recipe.classes), probes=probes)
+
+
+def _fallback(
+    predictor: Predictor, fold: Fold, served: Answers, parts: Mapping[str, pd.Series], images: Images, cache: Path
+) -> dict[str, Metrics]:
+    if predictor.precision == "float32":
+        return {}
+    exact = answer(Predictor(predictor.folder, exact=True), fold, served.rows, images, cache, "scoring in float32")
+    return {name: measure(exact.among(rows).statistics(), fold.header.classes) for name, rows in parts.items()}

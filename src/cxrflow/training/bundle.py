@@ -1,0 +1,95 @@
+"""From a fold to a bundle: the network, and everything that is fitted on validation data to ship with it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from cxrflow.data.cache.images import Images
+from cxrflow.data.manifest import Fold
+from cxrflow.data.splitting.groups import anchors
+from cxrflow.imaging.phantom import phantom
+from cxrflow.imaging.statistics import STATISTICS, Histogram
+from cxrflow.inference import bundle
+from cxrflow.inference.heads import save_head
+from cxrflow.inference.predictor import Scorer, golden_answers
+from cxrflow.recipes.schema import Head, Recipe
+from cxrflow.training.examples import Examples
+from cxrflow.training.guard import place_guard
+from cxrflow.training.history import Epoch
+from cxrflow.training.network import place_network
+from cxrflow.training.networks.weights import pinned
+from cxrflow.training.precision import Candidate, Fitting
+
+BUNDLE, PLOTS = "bundle", "plots"
+
+
+class Training(BaseModel, frozen=True):
+    history: list[Epoch]
+    facts: dict[str, str]
+    real_negatives: int  # That the input guard learned from.
+    summary: str
+
+
+def train_bundle(
+    fold: Fold,
+    recipe: Recipe,
+    images: Images,
+    out: Path,
+    cache: Path,
+    key: bytes,
+    on_epoch: Callable[[int, Epoch], None] = lambda *_: None,
+) -> Training:
+    """Write the bundle, and any plots, under `out`. `key` is behind its hashes of the patients that it learned from."""
+    recipe, folder = pinned(recipe), out / BUNDLE
+    folder.mkdir(parents=True)
+    train, validation = (Examples.of(fold, split, images.prepared) for split in ("train", "validation"))
+    network = place_network(recipe, train, validation, folder, cache, on_epoch)
+    fitting = Fitting(recipe, train, validation, folder, out / PLOTS, cache)
+    own = None if recipe.head else network.head
+    exact = fitting.candidate("float32", own)
+    fast, why = fitting.faster_than(exact, own)
+    real_negatives = place_guard(recipe, fold, images.thumbnails, folder, cache)
+    _seal(recipe, fold, exact, fast, folder, key)
+
+    summary = network.summary
+    if not own:
+        cached = len({*train.hashes, *validation.hashes}) - exact.embedded
+        summary += f"; {(recipe.head or Head()).kind} head ({exact.embedded:,} images embedded, {cached:,} cached)"
+    return Training(
+        history=network.history,
+        facts={**network.facts, "precision_rule": why},
+        real_negatives=real_negatives,
+        summary=summary + (f"; {fast.precision}" if fast else ""),
+    )
+
+
+def _seal(recipe: Recipe, fold: Fold, exact: Candidate, fast: Candidate | None, folder: Path, key: bytes) -> None:
+    """Write the heads, and the index that makes the folder a bundle."""
+    golden = np.stack([phantom(patient, opacity=patient % 2 == 0) for patient in range(4)])
+    np.save(folder / bundle.GOLDEN, golden)
+    np.save(folder / bundle.SEEN, np.unique(bundle.keyed_hashes(key, anchors(fold.learned_from()))))
+
+    def answers(candidate: Candidate, head: str) -> list[list[float]]:
+        save_head(candidate.head, folder / head)
+        scorer = Scorer(folder, recipe.preprocess.size, candidate.precision)
+        return list(golden_answers(scorer, golden, recipe.preprocess).tolist())
+
+    learned = fold.used("train", "validation")
+    reference = {name: Histogram.of(learned[name]) for name in STATISTICS}
+    reference[bundle.SCORE] = Histogram.of((fast or exact).probabilities[:, 0])
+    bundle.Bundle(
+        classes=recipe.classes,
+        labels=recipe.labels,
+        preprocess=recipe.preprocess,
+        calibration=exact.calibration,
+        golden=answers(exact, bundle.HEAD),
+        fast=bundle.Fast(precision=fast.precision, calibration=fast.calibration, golden=answers(fast, bundle.FAST_HEAD))
+        if fast
+        else None,
+        reference=reference,
+        patient_ids=sorted({source.patient_ids for source in recipe.sources if source.patient_ids}),
+        key_id=bundle.key_id(key),
+        files={},
+    ).write(folder)

@@ -1,0 +1,125 @@
+"""The network of a bundle: trained, or taken as pretrained, once for all the recipes that share it."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.data.cache.pixels import content_hash
+from cxrflow.files import read_json, write_json
+from cxrflow.inference.bundle import HEAD, NETWORK, copy_network
+from cxrflow.inference.heads import Layers, load_head, save_head
+from cxrflow.recipes.schema import Recipe
+from cxrflow.training import networks
+from cxrflow.training.cache import kept, key_of
+from cxrflow.training.examples import Examples
+from cxrflow.training.history import Epoch, best_epoch
+from cxrflow.training.networks.weights import identity_of
+
+_RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Network:
+    history: list[Epoch]
+    facts: dict[str, str]
+    summary: str
+    head: Layers | None  # The output layer that it was trained with.
+
+
+def place_network(
+    recipe: Recipe,
+    train: Examples,
+    validation: Examples,
+    bundle: Path,
+    cache: Path,
+    on_epoch: Callable[[int, Epoch], None],
+) -> Network:
+    """Put in `bundle` the network up to its features. TensorFlow is imported only if there is work for it."""
+    if recipe.train.require_gpu:
+        from cxrflow.training.hardware import choose_hardware
+
+        choose_hardware(require_gpu=True)
+    if networks.is_frozen(recipe):
+        folder = kept(cache / "backbones" / _design_key(recipe), lambda scratch: _export_frozen(recipe, scratch))
+        copy_network(folder / NETWORK, bundle)
+        return Network([], read_json(folder / _RECORD), f"frozen {recipe.network.name}", None)
+
+    key, trained = network_key(recipe, train, validation), False
+    checkpoints = cache / "checkpoints" / key
+
+    def make(scratch: Path) -> None:
+        nonlocal trained
+        _train(recipe, train, validation, checkpoints, on_epoch, scratch)
+        trained = True
+
+    folder = kept(cache / "networks" / key, make)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    copy_network(folder / NETWORK, bundle)
+    history, facts = read_json(folder / _RECORD).values()
+    if not trained:
+        for number, epoch in enumerate(history, 1):
+            on_epoch(number, epoch)
+    summary = (
+        f"{int(facts['parameters']):,} parameters ({facts['trained_on']}{'' if trained else '; trained earlier'}); "
+        f"kept epoch {facts['epoch_kept']} of {len(history)}, "
+        f"validation loss {history[int(facts['epoch_kept']) - 1]['val_loss']:.3f}"
+    )
+    head = load_head(folder / HEAD)
+    assert isinstance(head, Layers)
+    return Network(history, facts, summary, head)
+
+
+def network_key(recipe: Recipe, *splits: Examples) -> str:
+    """Equal for recipes that differ only in their name, head, decisions, guard or gate."""
+    data = [(list(split.hashes), content_hash(split.targets.tobytes() + split.weights.tobytes())) for split in splits]
+    settings = recipe.train.model_dump(exclude={"require_gpu"}), recipe.network.tune, recipe.preprocess
+    return key_of(
+        _design_key(recipe),
+        settings,
+        recipe.multi_label,
+        data,
+        code=["fit.py", "augmentation.py", "networks/building.py"],
+    )
+
+
+def _design_key(recipe: Recipe) -> str:
+    code = [f"networks/{networks.NETWORKS[recipe.network.name].module}.py", "networks/pretrained.py", "export.py"]
+    return key_of(identity_of(recipe), recipe.preprocess.size, code=code)
+
+
+def _export_frozen(recipe: Recipe, folder: Path) -> None:
+    from cxrflow.training.export import export
+    from cxrflow.training.networks.building import build_features
+
+    model = build_features(recipe)
+    export(model, folder / NETWORK)
+    write_json(folder / _RECORD, {"parameters": str(model.count_params()), "trained_on": "CPU, float32"})
+
+
+def _train(
+    recipe: Recipe,
+    train: Examples,
+    validation: Examples,
+    checkpoints: Path,
+    on_epoch: Callable[[int, Epoch], None],
+    folder: Path,
+) -> None:
+    import keras
+
+    from cxrflow.training.export import export
+    from cxrflow.training.fit import fit
+    from cxrflow.training.hardware import choose_hardware
+
+    for split in train, validation:  # Inside an epoch, TensorFlow would bury the message of a corrupt cache.
+        for image in split.hashes:
+            split.store.one(image)
+    hardware = choose_hardware(recipe.train.require_gpu)
+    model, history, trained_on = fit(recipe, train, validation, hardware, checkpoints, on_epoch)
+    logits = model.get_layer("logits")
+    export(keras.Model(model.input, logits.input), folder / NETWORK)
+    save_head(Layers((np.vstack(logits.get_weights()),)), folder / HEAD)
+    facts = {"parameters": str(model.count_params()), "trained_on": trained_on, "epoch_kept": str(best_epoch(history))}
+    write_json(folder / _RECORD, {"history": history, "facts": facts})

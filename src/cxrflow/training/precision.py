@@ -1,0 +1,124 @@
+"""The precision that a bundle is served in, chosen by a rule on validation data and never by timing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.data.cache.features import Features
+from cxrflow.evaluation.bootstrap import Resamples
+from cxrflow.evaluation.metrics import Scored, Statistics
+from cxrflow.imaging.radiograph import Grey
+from cxrflow.inference.bundle import Precision, network_file, remove_int8
+from cxrflow.inference.calibration import Calibration, Floats, fit_calibration
+from cxrflow.inference.heads import Head, Layers
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
+from cxrflow.recipes.schema import Recipe
+from cxrflow.training.augmentation import augment
+from cxrflow.training.cache import key_of
+from cxrflow.training.examples import Examples
+from cxrflow.training.heads import Table, fit_head, refit_output
+from cxrflow.training.quantizing import place_int8
+
+MAY_LOSE = {"roc_auc": 0.002, "balanced_accuracy": 0.005}
+ENOUGH = 100  # With fewer validation images, a lower precision could pass by luck.
+REFIT_ON = 2048  # Training images, at most.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The network in one precision, with its head and its calibration."""
+
+    precision: Precision
+    head: Head
+    calibration: Calibration
+    probabilities: Floats  # On the validation images.
+    figures: dict[str, float]
+    embedded: int
+
+    def losses(self, other: "Candidate") -> dict[str, float]:
+        return {name: other.figures[name] - self.figures[name] for name in MAY_LOSE}
+
+    def may_replace(self, other: "Candidate") -> bool:
+        return all(loss <= MAY_LOSE[name] for name, loss in self.losses(other).items())  # NaN is never within.
+
+
+@dataclass(frozen=True)
+class Fitting:
+    recipe: Recipe
+    train: Examples
+    validation: Examples
+    bundle: Path
+    plots: Path
+    cache: Path
+
+    def candidate(self, precision: Precision, head: Head | None) -> Candidate:
+        """Without a `head`, one learns from the features of this very precision."""
+        recipe = self.recipe
+        network = self._network(precision)
+        features = Features(network, recipe.preprocess, self.cache)
+
+        def table(split: Examples, copies: int = 0) -> Table:
+            found = [features.of(split.hashes, split.store.one, f"embedding in {precision}")]
+            found += [self._augmented(network, copy) for copy in range(copies)]
+            return Table(np.vstack(found), np.vstack([split.targets] * len(found)), np.tile(split.strata, len(found)))
+
+        validation = table(self.validation)
+        if head is None:
+            head = fit_head(
+                recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots / precision
+            )
+        logits = head(validation.features)
+        calibration = fit_calibration(logits, validation.targets, recipe)
+        probabilities = calibration.probabilities(logits)
+        scored = Scored(validation.targets, probabilities, calibration.decisions(probabilities), recipe.multi_label)
+        statistics = Statistics(scored, Resamples(np.arange(len(logits)), draws=0))
+        figures = {name: float(statistics.overall(name)[0]) for name in MAY_LOSE}
+        return Candidate(precision, head, calibration, probabilities, figures, features.embedded)
+
+    def _network(self, precision: Precision) -> CompiledNetwork:
+        return CompiledNetwork(self.bundle / network_file(precision), self.recipe.preprocess.size, precision)
+
+    def _augmented(self, network: CompiledNetwork, copy: int) -> Floats:
+        """The features of one augmented copy of each training image. It depends on that image alone, to be cached."""
+        settings = self.recipe.train
+
+        def load(image: str) -> Grey:
+            random = np.random.default_rng([settings.seed, copy, int(image, 16)])
+            return augment(self.train.store.one(image), settings.augment, random)
+
+        alteration = key_of(settings.augment, settings.seed, copy, code=["augmentation.py"])
+        features = Features(network, self.recipe.preprocess, self.cache, alteration)
+        return features.of(self.train.hashes, load, "embedding augmented copies")
+
+    def _in_int8(self, own: Layers | None) -> Candidate:
+        """int8 moves the features too far for float32's head, so it gets another."""
+        place_int8(self.bundle, self.recipe.preprocess, self.train, self.cache)
+        if own is None:
+            return self.candidate("int8", None)
+
+        def features(precision: Precision) -> Floats:
+            cached = Features(self._network(precision), self.recipe.preprocess, self.cache)
+            return cached.of(self.train.hashes[:REFIT_ON], self.train.store.one, f"embedding in {precision}")
+
+        return self.candidate("int8", refit_output(own, features("float32"), features("int8")))
+
+    def faster_than(self, exact: Candidate, own: Layers | None) -> tuple[Candidate | None, str]:
+        """The lowest precision that keeps the answers, if there is one, and what was found.
+
+        `own` is the network's output layer, if that is the head.
+        """
+        if (lowest := self.recipe.network.precision) == "float32":
+            return None, "the recipe asks for float32"
+        if len(self.validation.hashes) < ENOUGH:
+            return None, f"under {ENOUGH} validation images are too few to judge a lower precision"
+        lower: list[Precision] = ["int8"] if lowest == "auto" else []
+        found = []
+        for precision in [*lower, "bfloat16"] if has_bfloat16() else lower:
+            candidate = self._in_int8(own) if precision == "int8" else self.candidate("bfloat16", exact.head)
+            changes = (f"{name.replace('_', ' ')} {-loss:+.4f}" for name, loss in candidate.losses(exact).items())
+            found.append(f"{precision} against float32 on validation data: {', '.join(changes)}")
+            if candidate.may_replace(exact):
+                return candidate, "; ".join(found)
+            remove_int8(self.bundle)
+        return None, "; ".join(found) or "the processor has no bfloat16 instructions"

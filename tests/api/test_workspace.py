@@ -1,0 +1,41 @@
+"""What a notebook calls: the workspace, and the core under it."""
+
+import pytest
+
+import cxrflow
+from cxrflow.data.cache.images import Loader
+from cxrflow.data.selection import SourceFiles, build_manifest
+from cxrflow.data.splitting.folds import make_fold
+from cxrflow.evaluation.judging import evaluate_bundle
+from cxrflow.inference.predictor import Predictor
+from cxrflow.training.bundle import train_bundle
+from tests.support.images import class_folders, recipe, write, xray
+from tests.support.models import QUICK
+
+
+def test_the_core_goes_from_a_folder_to_a_verdict_without_a_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder, cache = write(tmp_path / "own", class_folders(range(120))), tmp_path / "cache"
+    quick = recipe(**QUICK)
+    fold = make_fold(build_manifest({"own": SourceFiles.under(folder)}, quick, cache, b"key"), quick)
+    images = Loader(folder.parent, cache).of_fold(fold, quick.preprocess)
+    train_bundle(fold, quick, images, tmp_path / "model", cache, b"key")
+    report = evaluate_bundle(Predictor(tmp_path / "model/bundle"), fold, quick, images, cache).report
+    assert report.test.images == len(fold.used("test")) > 10
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "model", "own"]
+
+
+def test_a_workspace_checks_runs_and_answers(demo, tmp_path, capfd):
+    workspace = cxrflow.Workspace(demo.home)
+    checked = workspace.check("demo")
+    assert (checked.ok, checked.sources["demo"]["patients"]) == (True, 400)
+    assert sum(checked.sources["demo"]["splits"].values()) == 600
+    assert not workspace.check("demo", set={"classes": ["opacity", "mass"]}).ok
+    result = workspace.run("demo")
+    assert (result.version, result.same_as, result.gate) == (None, 1, "passed")
+    answer = workspace.load("demo").predict(write(tmp_path, {"a.png": xray(900, opacity=True)}) / "a.png")
+    assert (answer["label"], answer["model"]["version"]) == ("opacity", 1)
+    assert answer["probabilities"]["opacity"] > answer["thresholds"]["opacity"]
+    with pytest.raises(cxrflow.CxrflowError, match="needs the source absent"):
+        workspace.run("demo", source="absent")
+    assert capfd.readouterr().out == ""
