@@ -10,6 +10,9 @@ from tests.support.images import as_a_run_does, class_folders, fold_of, jpeg_cop
 
 RECIPE = recipe(checks={"min_per_class": 1})
 TRAIN, VALIDATION, TEST = range(50), range(50, 60), range(60, 80)
+SPLITS_ALONE = "file,split\n" + "".join(
+    f"{n}.png,{'train' if n < 50 else 'val' if n < 60 else 'test'}\n" for n in range(80)
+)
 
 
 def inside(folder, patients):
@@ -40,8 +43,13 @@ def table_of(patients):
         with_column({TRAIN: " Training", VALIDATION: "DEV", TEST: "Hold-out"}, "Data Split"),
         {f"{n}.png": xray(n) for n in range(80)}
         | {"train.csv": table_of(TRAIN), "valid.csv": table_of(VALIDATION), "test_labels.csv": table_of(TEST)},
+        inside("train2017", TRAIN) | inside("val2017", VALIDATION) | inside("test2017", TEST),
+        {f"{n}.png": xray(n) for n in range(80)}
+        | {"chest_train.csv": table_of(TRAIN), "chest_val.csv": table_of(VALIDATION), "chest_test.csv": table_of(TEST)},
+        {f"{n}.png": xray(n) for n in range(80)} | {"labels.csv": table_of(range(80)), "splits.csv": SPLITS_ALONE},
+        class_folders(range(80)) | {"splits.csv": SPLITS_ALONE},
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_a_given_split_is_honoured(workspace, files):
     write(workspace.data / "own", files)
@@ -61,6 +69,27 @@ def test_what_is_not_given_is_drawn_from_training(workspace):
     assert 2 < len(numbers(fold, "test")) < 20
 
 
+def test_tables_of_patients_and_of_splits_are_both_heeded(workspace):
+    patients = "file,patient\n" + "".join(f"{n}.png,p{n}\n" for n in range(80))
+    write(workspace.data / "own", class_folders(range(80)) | {"patients.csv": patients, "splits.csv": SPLITS_ALONE})
+    fold = fold_of(workspace, RECIPE)
+    assert (fold.summary()["own"]["patients"], numbers(fold, "test")) == (80, {*TEST})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {f"{'train' if n < 60 else 'test'}/{n}.png": xray(n) for n in range(70)} | {"train.csv": table_of(range(60))},
+        class_folders(range(60)) | {"clear/TEST/99.png": xray(99)},
+        {f"train/{('positive', 'negative')[n % 2]} test/{n}.png": xray(n) for n in range(60)},
+    ],
+    ids=["unlabelled", "a patient's", "a class's"],
+)
+def test_a_test_folder_that_is_no_test_split_does_not_take_the_place_of_one(workspace, files):
+    write(workspace.data / "own", files)
+    assert 2 < len(fold_of(workspace).used("test")) < 25
+
+
 def test_a_recipe_may_make_its_own_split_and_then_says_so(workspace):
     write(workspace.data / "own", inside("train", range(60)) | inside("test", TEST))
     for own in recipe(split={"given": False}), recipe([{"name": "own", "given_split": False}]):
@@ -75,6 +104,7 @@ def test_a_word_that_names_no_split_is_refused_where_it_would_count(workspace):
     write(workspace.data / "own", with_column({range(4): "train", range(4, 8): "fold 2"}))
     with pytest.raises(CxrflowError, match="says 'fold 2', which is not train, validation or test"):
         fold_of(workspace, RECIPE)
+    assert "is not train, validation or test" in "".join(check_fold(fold_of(workspace), None).notes)
     assert len(fold_of(workspace, recipe(split={"given": False})).used()) == 8
 
 

@@ -8,7 +8,7 @@ from cxrflow.data.sources.patients import identify_patients
 from cxrflow.home import Home
 from cxrflow.imaging.phantom import phantom
 from tests.support.commands import cxrflow
-from tests.support.images import dicom, fold_of, write
+from tests.support.images import dicom, fold_of, write, xray
 
 
 def export(ids, **tags):
@@ -31,6 +31,13 @@ def test_an_export_without_real_ids_is_split_by_study_and_says_so(workspace, nam
     notes = "\n".join(check_fold(fold, None).notes)
     assert "no patient ids for 24 images: they are split by study" in notes
     assert ("placeholder" in notes) == (name not in ("", "ANONYMOUS"))
+
+
+def test_a_small_addition_of_one_patients_films_stays_one_patient(workspace):
+    write(workspace.data / "own", export([f"p{n}" for n in range(30)]))
+    stay = {f"clear/{n}.dcm": dicom(phantom(99, n), PatientID="icu", StudyInstanceUID=f"9.{n}") for n in range(12)}
+    write(workspace.data / "own/+2", stay | {"opacity/1.png": xray(98)})
+    assert fold_of(workspace).summary()["own"]["patients"] == 31
 
 
 def test_the_command_says_so_too(tmp_path):

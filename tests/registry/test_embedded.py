@@ -56,6 +56,15 @@ def test_a_copy_of_a_workspace_has_its_models_and_keeps_its_new_ones(tracked, bu
         assert cxrflow_json(copy.root, "predict", f"m/{number}", "a.png")[0]["label"] == "opacity"
 
 
+def test_models_that_a_copy_has_written_into_the_original_are_brought_over(tracked, bundle, tmp_path):
+    add_version(tracked, "m", bundle)
+    copy = Home.open(shutil.copytree(tracked.root, tmp_path / "copy", ignore=shutil.ignore_patterns("artifacts")))
+    cxrflow(copy.root, "models")
+    shutil.rmtree(tracked.root)
+    write(copy.root, {"a.png": xray(900, opacity=True)})
+    assert cxrflow_json(copy.root, "predict", "m/1", "a.png")[0]["label"] == "opacity"
+
+
 @pytest.mark.parametrize("whole", [whole_file, whole_folder])
 def test_content_reaches_the_disk_before_its_name(tmp_path, monkeypatch, whole):
     named_when_synced = []

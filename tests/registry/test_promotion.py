@@ -100,8 +100,9 @@ def test_no_edit_of_a_tag_breaks_promotion(tracked, add, edited):
     promote(tracked, "m", 1)
     with connect(tracked) as client:
         client.set_registered_model_tag("m", "champions", edited)
+        client.set_model_version_tag("m", "1", "metrics", edited)
     promote(tracked, "m", 2)
-    assert rollback(tracked, "m") == 1
+    assert (rollback(tracked, "m"), champion(tracked).headline) == (1, "")
 
 
 def test_promotions_at_the_same_moment_are_all_on_record(tracked, add):

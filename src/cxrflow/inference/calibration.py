@@ -12,6 +12,7 @@ Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 
 LEAST_CONFIDENT = 0.6
+FEWEST_CASES = 3  # Of a finding, in the validation data.
 NEVER_CALLED = 1.0  # The threshold of a class that could not be calibrated.
 
 
@@ -67,7 +68,7 @@ def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibrat
     # That needs cases and controls, and a model that tells one image from another.
     calibrated = (targets == 1).any(axis=0) & (targets == 0).any(axis=0)
     if recipe.multi_label:
-        calibrated &= np.ptp(logits, axis=0) > 0
+        calibrated &= (np.ptp(logits, axis=0) > 0) & (positives.sum(axis=0) >= FEWEST_CASES)
 
     if wanted := recipe.decision.sensitivity:
         for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:

@@ -38,11 +38,10 @@ class Standing:
 
     @property
     def servable(self) -> Iterator[Version]:
-        """Endpoints serve the first of these that loads."""
-        if self.champion:
-            if not self.objection(self.champion):
-                yield self.champion
-            yield from self.besides(self.champion)
+        """Endpoints serve the first of these that loads. With the alias removed, those that are running go on."""
+        if self.champion and not self.objection(self.champion):
+            yield self.champion
+        yield from self.besides(self.champion)
 
     def besides(self, version: Version | None) -> Iterator[Version]:
         """The others on record that may still be served, the latest first."""

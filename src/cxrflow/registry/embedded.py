@@ -1,13 +1,17 @@
 """The registry in a workspace's own SQLite file: made whole or not at all, and at home wherever the workspace is."""
 
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 from mlflow import MlflowClient
 
 from cxrflow.errors import CxrflowError
-from cxrflow.files import whole_file
+from cxrflow.files import whole_file, whole_folder
 from cxrflow.home import Home, sqlite_uri
 
 _OWN = "/.cxrflow/artifacts"
@@ -59,6 +63,13 @@ def _create(home: Home) -> None:
 def _relocate(home: Home, roots: list[str]) -> None:
     with closing(sqlite3.connect(home.database, timeout=60)) as database, database:
         for root in roots:
+            # In a copy, release 0.1.0 went on writing to the original.
+            for (run,) in database.execute("SELECT run_uuid FROM runs").fetchall():
+                if (theirs := Path(url2pathname(urlsplit(root).path), run)).is_dir() and not (
+                    home.artifacts / run
+                ).exists():
+                    with whole_folder(home.artifacts / run) as scratch:
+                        shutil.copytree(theirs, scratch, dirs_exist_ok=True)
             for table, column in _LOCATIONS:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

@@ -1,13 +1,14 @@
 """Reading model versions and their aliases."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 from mlflow.exceptions import MlflowException
+from pydantic import TypeAdapter, ValidationError
 
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.home import Home
@@ -17,6 +18,9 @@ from cxrflow.registry.connection import connect, is_absent
 CHAMPION, CHALLENGER = "champion", "challenger"
 OVERRIDE = "override"
 _YES = ("true", "yes", "on", "1")
+
+Parsed = TypeVar("Parsed")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,12 @@ class Version:
 
     @property
     def classes(self) -> frozenset[str]:
-        return frozenset(json.loads(self.tags.get("classes", "[]")))
+        return frozenset(self._parsed("classes", list[str]) or ())
 
     @property
     def metrics(self) -> dict[str, float]:
         """On its test data, the primary one first."""
-        return dict(json.loads(self.tags.get("metrics", "{}")))
+        return self._parsed("metrics", dict[str, float]) or {}
 
     @property
     def primary(self) -> str:
@@ -74,6 +78,13 @@ class Version:
     def headline(self) -> str:
         figure = self.metrics.get("balanced_accuracy")  # Release 0.1.0 wrote no headline.
         return self.tags.get("headline", "" if figure is None else f"balanced accuracy {figure:.3f}")
+
+    def _parsed(self, tag: str, kind: type[Parsed]) -> Parsed | None:
+        """A person may have edited it in the UI."""
+        try:
+            return _adapter(kind).validate_json(self.tags.get(tag, ""))  # type: ignore[no-any-return]
+        except ValidationError:
+            return None
 
     def objection(self, serving: "Version | None") -> str | None:
         """Why this version may not take the place of `serving`, if it may not."""

@@ -65,7 +65,8 @@ def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
     make_challenger(home, version)
     if version.tags["comparison"] not in _PROMOTED_ON[recipe.gate.promote]:
         return " is the challenger"
-    if not (served := served_version(home, recipe.model)) or str(served.number) != version.tags["compared_with"]:
+    served = served_version(home, recipe.model) if champion else None
+    if not served or str(served.number) != version.tags["compared_with"]:
         return " is the challenger; it was not promoted, because the champion changed after the comparison"
     promote(home, version.name, version.number)
     return " is the new champion"

@@ -29,6 +29,7 @@ _NOTES_ON_SOURCES = {
         "studies share it"
     ),
     "ignored": "source {source} gives a split for {ignored} images, and this recipe makes its own",
+    "unclear": "source {source}: the split column of {unclear} images is not train, validation or test",
     "on_both_sides": (
         "source {source}: {on_both_sides} of its test images are left out, because their patient or a copy is also "
         "in training or validation; left-out.csv names them"
@@ -204,6 +205,7 @@ def _sources(fold: Fold, recipe: Recipe | None) -> pd.DataFrame:
                 "by_study": source["split_by_study"],
                 "placeholders": fold.header.sources[name].placeholders,
                 "ignored": rows["given"].count() if ignores_split else 0,
+                "unclear": 0 if recipe else (~rows["given"].dropna().isin(SPLITS)).sum(),
                 "on_both_sides": 0 if source["external"] else left_out.get(reasons.OVERLAP, 0),
                 "trained_before": left_out.get(reasons.TRAINED_BEFORE, 0) + kept_from_test.sum(),
                 "conflicts": left_out.get(reasons.CONFLICT, 0),

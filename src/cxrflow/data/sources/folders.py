@@ -3,7 +3,7 @@
 import re
 
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in
-from cxrflow.data.sources.given_splits import split_name
+from cxrflow.data.sources.given_splits import splits_named
 from cxrflow.imaging.folders import may_be_image
 from cxrflow.recipes.labels import WELL_KNOWN, canonical
 
@@ -14,11 +14,10 @@ MAX_CLASSES = 10  # More folders than this, none with a well-known label, are th
 
 def class_paths(folder: Folder) -> dict[str, list[str]]:
     """For each file that may be an image, its folders from the class downwards."""
-    paths = {
-        file: [part for part in file.split("/")[:-1] if not (split_name(part) or _IMAGES.fullmatch(part))]
-        for file in folder.files
-        if may_be_image(file)
-    }
+    paths = {file: file.split("/")[:-1] for file in folder.files if may_be_image(file)}
+    names = {name for parts in paths.values() for name in parts}
+    transparent = {*splits_named(names), *filter(_IMAGES.fullmatch, names)}  # These say nothing about the class.
+    paths = {file: [name for name in parts if name not in transparent] for file, parts in paths.items()}
     paths = {file: parts for file, parts in paths.items() if parts}
     while len(tops := {canonical(parts[0]) for parts in paths.values()}) == 1 and not tops & WELL_KNOWN:
         inside = {file: parts[1:] for file, parts in paths.items() if parts[1:]}

@@ -15,7 +15,7 @@ from cxrflow.data import reasons
 from cxrflow.data.cache.scan import scan
 from cxrflow.data.sources import read_folder
 from cxrflow.data.sources.entry import Entry, Folder, identifier
-from cxrflow.data.sources.given_splits import split_of_file
+from cxrflow.data.sources.given_splits import splits_by_folder
 from cxrflow.data.sources.patients import identify_patients
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import SUFFIXES
@@ -106,10 +106,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
             "tagged_id": ids(_texts(seen["patient"])),
             "folder": ids(said["folder"]),
             "study": ids(_texts(seen["study"])),
-            "given": pd.Series(
-                [split or split_of_file(file) for file, split in zip(said["file"], said["split"], strict=True)],
-                dtype="str",
-            ),
+            "given": said["split"].fillna(said["file"].map(splits_by_folder(list(shown)))).astype("str"),
             "findings": said["findings"],
             "republished": said["republished"].astype(bool),
             "view": pd.Series(map(view_name, either("view")), dtype="str"),

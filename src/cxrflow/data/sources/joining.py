@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, identifier
-from cxrflow.data.sources.given_splits import split_of_row
+from cxrflow.data.sources.given_splits import split_of_row, splits_named
 from cxrflow.data.sources.spreadsheet import Columns, Table
 from cxrflow.errors import CxrflowError
 
@@ -31,6 +33,7 @@ def read_public(layout: str, folder: Folder, columns: Columns, findings: Finding
 
 def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) -> list[Entry]:
     files = _FileIndex(folder.files)
+    by_name = splits_named(PurePosixPath(sheet.name).stem for sheet in folder.sheets)
     entries = []
     for table in tables:
         for row in table.rows:
@@ -44,7 +47,7 @@ def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) 
             for key in KEYS[1:]:
                 matches = matches or (folder.tagged or {}).get((key, identifier(row.get(key)) or ""), [])
             details: dict[str, Any] = {name: row.get(name) or None for name in _DETAILS}
-            details["split"] = split_of_row(row, table.name)
+            details["split"] = split_of_row(row) or by_name.get(PurePosixPath(table.name).stem)
             labels = findings(row.get("label", ""))
             entries += [Entry(file, labels, **details) for file in matches]
             if not matches:
@@ -58,6 +61,19 @@ def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) 
                     )
                 )
     return entries
+
+
+def completed(entries: list[Entry], others: list[Entry]) -> list[Entry]:
+    """`entries`, with whatever more `others` say of the same files, such as their patients or splits."""
+    known: dict[str, dict[str, Any]] = defaultdict(dict)
+    for other in others:
+        known[other.file] |= {name: value for name in (*_DETAILS, "split") if (value := getattr(other, name))}
+    return [
+        replace(entry, **{name: value for name, value in known[entry.file].items() if not getattr(entry, name)})
+        if entry.file in known
+        else entry
+        for entry in entries
+    ]
 
 
 class _FileIndex:

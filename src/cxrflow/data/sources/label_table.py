@@ -1,10 +1,8 @@
 """A team's own table, joined to its images by file, study UID or accession number."""
 
-from dataclasses import replace
-
 from cxrflow.data.sources import folders
 from cxrflow.data.sources.entry import Folder, Reading
-from cxrflow.data.sources.joining import KEYS, join
+from cxrflow.data.sources.joining import KEYS, completed, join
 from cxrflow.errors import CxrflowError
 
 COLUMNS = {
@@ -26,7 +24,8 @@ COLUMNS = {
 def read(folder: Folder) -> Reading | None:
     tables = [table for sheet in folder.sheets if (table := sheet.table(COLUMNS, _enough))]
     if labelled := [table for table in tables if "label" in table.fields]:
-        return Reading("label table", join(folder, labelled), {table.name for table in labelled})
+        others = join(folder, [table for table in tables if "label" not in table.fields])
+        return Reading("label table", completed(join(folder, labelled), others), {table.name for table in tables})
     for sheet in folder.sheets:
         if sheet.table(COLUMNS, lambda fields: not fields.isdisjoint(KEYS[1:]) and "file" not in fields):
             raise no_label_column(sheet.name)  # The folders of such an export are patients, not classes.
@@ -34,11 +33,7 @@ def read(folder: Folder) -> Reading | None:
     tables = [table for table in tables if "file" in table.fields]
     if not tables or not (by_folder := folders.read(folder)):
         return None
-    described = {entry.file: entry for entry in join(folder, tables)}
-    entries = [
-        replace(described.get(entry.file, entry), findings=entry.findings, folder=entry.folder)
-        for entry in by_folder.entries
-    ]
+    entries = completed(by_folder.entries, join(folder, tables))
     return Reading(by_folder.layout, entries, {table.name for table in tables})
 
 

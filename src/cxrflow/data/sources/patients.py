@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-# An id is a placeholder if it has at least so many studies, and they are over such a share of an export's. Taking a
+# An id is a placeholder if it has at least so many studies, and they are over such a share of all. Taking a
 # real patient for one would put them in two splits, and a long stay in intensive care does leave a hundred films.
 PLACEHOLDER_FROM = ((10, 1 / 2), (40, 1 / 5), (250, 0))
 _CANDIDATES = ["export", "namespace", "listed_id", "tagged_id", "folder", "study"]
@@ -29,8 +29,8 @@ def _placeholders(ids: pd.Series, studies: pd.Series, exports: pd.Series) -> set
     """Those of the whole source, and those of any one of its exports."""
     table = pd.DataFrame({"id": ids, "study": studies.loc[ids.index], "export": exports})
     found: set[str] = set()
-    for part in table, *(part for _, part in table.groupby("export")):
+    for whole, part in (True, table), *((False, part) for _, part in table.groupby("export")):
         counts, total = part.groupby("id")["study"].nunique(), part["study"].nunique()
-        for fewest, share in PLACEHOLDER_FROM:
+        for fewest, share in PLACEHOLDER_FROM[0 if whole else 1 :]:  # A small addition may well be one patient's.
             found.update(counts.index[(counts >= fewest) & (counts > share * total)])
     return found

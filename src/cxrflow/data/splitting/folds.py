@@ -27,7 +27,7 @@ def make_fold(manifest: Manifest, recipe: Recipe | None, earlier: pd.DataFrame |
     """`earlier` is the `placements` of the folds that have been trained on."""
     fractions, rows = recipe.split if recipe else Split(), manifest.rows
     grouped, external = rows[rows["group"].notna()], manifest.is_external(rows)
-    given = _given(grouped, recipe.split_givers if recipe else manifest.header.sources)
+    given = _given(grouped, recipe.split_givers) if recipe else grouped["given"].where(grouped["given"].isin(SPLITS))
     placed = _place(grouped, given, fractions, no_placements() if earlier is None else earlier)
     rows = rows.assign(**placed[["position", "split", "moved_from"]])
 
@@ -77,11 +77,13 @@ def _given(rows: pd.DataFrame, honoured: Collection[str]) -> pd.Series:
 
 
 def _place(rows: pd.DataFrame, given: pd.Series, fractions: Split, earlier: pd.DataFrame) -> pd.DataFrame:
+    labelled = rows["left_out"].fillna(reasons.DUPLICATE).eq(reasons.DUPLICATE)  # A contest's test folder is not.
+
     def in_group(flags: pd.Series) -> pd.Series:
         return rows["group"].isin(rows.loc[flags, "group"])
 
     def source_gives(split: str) -> pd.Series:
-        return rows["source"].isin(rows.loc[given.eq(split), "source"])
+        return rows["source"].isin(rows.loc[given.eq(split) & labelled, "source"])
 
     ties = anchors(rows)
     known = earlier.reindex(ties).set_axis(ties.index)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from cxrflow.data.cache.pixels import file_hash
 from cxrflow.data.storage.history import add_to_history, pin, pinned
@@ -89,7 +89,10 @@ def is_unfinished(home: Home) -> bool:
 def finish_change(repository: Repository) -> None:
     home = repository.home
     if is_unfinished(home):
-        journal = _Journal.model_validate_json(_journal(home).read_bytes())
+        try:
+            journal = _Journal.model_validate_json(_journal(home).read_bytes())
+        except ValidationError as error:
+            raise CxrflowError(f"{_journal(home)} is damaged: delete it, and repeat the last data command") from error
         require_format("the unfinished change to data/", journal.format, FORMAT)
         waiting = {file: path for file, name in journal.new.items() if (path := _staging(home) / name).exists()}
         going = [file for file in journal.old if file in waiting or file not in journal.new]

@@ -81,6 +81,7 @@ def open_repository(home: Home) -> Iterator[Repository]:
     from botocore.exceptions import BotoCoreError, ClientError
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
+    from dvc_data.hashfile.build import IgnoreInCollectedDirError
 
     _initialise(home.root)
     # DVC's index holds file names. By default it lies in /var/tmp.
@@ -93,7 +94,7 @@ def open_repository(home: Home) -> Iterator[Repository]:
     try:
         with Repo(str(home.root), config=config) as repository:
             yield Repository(home, repository)
-    except (DvcException, BotoCoreError, ClientError) as error:
+    except (DvcException, IgnoreInCollectedDirError, BotoCoreError, ClientError) as error:
         raise CxrflowError(f"DVC: {first_line(error)}") from error
 
 
