@@ -1,6 +1,6 @@
 """The results page, from the outputs of the runs that `results.py` has made."""
 
-import sys
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,16 +12,17 @@ from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
 from cxrflow.evaluation.bootstrap import Resamples
-from cxrflow.evaluation.metrics import Estimate, Metrics, estimate
+from cxrflow.evaluation.metrics import Estimate, Figures, Metrics, estimate
 from cxrflow.evaluation.report import Report
 from cxrflow.files import read_json
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.steps.train import Trained
 from cxrflow.steps.validate import Checked
 
-COVID = "covid-19"
+COVID, VIEWS = "covid-19", ("AP", "PA")
+TARGETS = "Targets"
 RECOMMENDED = ("covid", "pneumonia", "findings")
-UNSEEN = {"nih": "NIH", "shenzhen": "Shenzhen"}
+LEFT_OUT = ("shenzhen", "cohen", "nih")
 THIRD_PAPERS_MIX = {COVID: 284, "normal": 310, "bacterial": 330, "viral": 327}
 
 
@@ -31,7 +32,6 @@ class Paper:
     heading: str
     metric: str
     claims: dict[str, float]
-    rival: str | None  # The recommended recipe for the same classes.
     remark: str
 
 
@@ -41,15 +41,13 @@ PAPERS = (
         "First paper: COVID-19 or normal",
         "accuracy",
         {"covid-cnn9": 0.985},
-        "covid",
-        "`covid` has adult controls from two more hospitals, so its test images are not the same.",
+        "",
     ),
     Paper(
         "findings-24",
         "Second paper: 24 classes",
         "roc_auc",
         {"findings-cnn-adam": 0.5, "findings-cnn-sgd": 0.5},
-        None,
         "The paper also claims 100% accuracy; a ROC AUC of 0.50 is chance. Its CT images are out of scope: cxrflow "
         "takes frontal chest X-rays only.",
     ),
@@ -69,18 +67,15 @@ PAPERS = (
             "pneumonia-mobilenetv2": 0.9035,
             "pneumonia-densenet201": 0.9419,
         },
-        "pneumonia",
-        "`pneumonia` also has adult normals among its test images. The five heads share CoVIRNet's network, and its "
-        "training time. A model is not measured if its pretrained "
-        "weights could not be had.",
+        "The five heads share CoVIRNet's network, and its training time.",
     ),
 )
 
 INTRODUCTION = """# Results
 
-`make results DATA=FOLDER` writes this page. With `ARGS=--short` it shortens the papers' schedules, and each row says by
-how much. [Models](models.md) has the method and the choices behind it, and [Figures](figures.md) describes `DATA` and
-the machine. Intervals are 95%, from a bootstrap over patient groups.
+`make results DATA=FOLDER` writes this page, a section at a time. [Models](models.md) has the method and the choices
+behind it, and [Figures](figures.md) describes `DATA` and the machine. Intervals are 95%, from a bootstrap over patient
+groups. In the papers' sections:
 
 | Column | Meaning |
 |---|---|
@@ -89,7 +84,7 @@ the machine. Intervals are 95%, from a bootstrap over patient groups.
 | Border | The same metric from the image border alone; balanced, where the metric is accuracy |
 | Actualmed | ROC AUC for COVID-19 at a hospital that no model was trained or tuned on |
 | Precision, recall, F1 | Means over the classes that have ten patient groups in the test data |
-| Training | The epochs run, and their median time; for a recommended recipe, all six steps from an empty cache |
+| Training | The epochs run, and their median time |
 """
 
 
@@ -100,9 +95,7 @@ class Outcome:
     trained: Trained
 
     @classmethod
-    def read(cls, folder: Path) -> "Outcome | None":
-        if not (folder / "evaluate").exists():
-            return None
+    def read(cls, folder: Path) -> "Outcome":
         return cls(folder, Report.read(folder / "evaluate"), Trained.read(folder / "train"))
 
     def predictions(self, split: str) -> pd.DataFrame:
@@ -110,7 +103,8 @@ class Outcome:
         return table[table["split"] == split]
 
     def epochs(self) -> str:
-        return f"{len(self.trained.history)} of {load_recipe(self.folder.stem).train.epochs} epochs"
+        start = ", from a random start" * ("-untrained" in (self.folder / "train/recipe.yaml").read_text())
+        return f"{len(self.trained.history)} of {load_recipe(self.folder.stem).train.epochs} epochs{start}"
 
     def training(self) -> str:
         if history := self.trained.history:
@@ -119,30 +113,34 @@ class Outcome:
 
 
 def write_page(runs: Path, page: Path) -> None:
+    """The papers take days, so a section whose runs are not all there stays as it is."""
     pictures = page.with_suffix("")
     pictures.mkdir(exist_ok=True)
-    parts = [INTRODUCTION, *_targets(runs)]
+    old = re.split(r"(?m)^(?=## )", page.read_text("utf-8"))[1:] if page.exists() else []
+    sections = {text.partition("\n")[0].removeprefix("## "): text for text in old}
+
+    def rewrite(heading: str, needed: Iterable[str], parts: Iterable[str]) -> None:
+        if all((runs / name).exists() for name in needed):
+            sections[heading] = "\n\n".join([f"## {heading}", *parts])
+
+    rewrite(TARGETS, [*RECOMMENDED, *(f"covid.{name}" for name in LEFT_OUT)], _targets(runs))
     for paper in PAPERS:
-        parts += _paper(runs, paper, pictures)
-    page.write_text("\n".join(part.rstrip() + "\n" for part in parts), encoding="utf-8")
+        needed = [f"{name}.{by}" for name in paper.claims for by in ("patient", "image")]
+        rewrite(paper.heading, needed, _paper(runs, paper, pictures))
+    parts = [sections[heading] for heading in (TARGETS, *(paper.heading for paper in PAPERS)) if heading in sections]
+    page.write_text("\n".join(part.rstrip() + "\n" for part in (INTRODUCTION, *parts)), encoding="utf-8")
 
 
 def _paper(runs: Path, paper: Paper, pictures: Path) -> Iterator[str]:
-    outcomes = {name: Outcome.read(runs / f"{name}.patient") for name in paper.claims}
-    if paper.rival:
-        outcomes[paper.rival] = Outcome.read(runs / paper.rival)
-    rows = []
+    outcomes, rows = {name: Outcome.read(runs / f"{name}.patient") for name in paper.claims}, []
     for name, outcome in outcomes.items():
-        row = [f"`{name}`", f"{paper.claims[name]:.3f}" if name in paper.claims else ""]
-        if outcome is None:
-            rows.append([*row, "not measured" if (runs / f"{name}.patient").exists() else "not run", *[""] * 8])
-            continue
         by_image, report = Outcome.read(runs / f"{name}.image"), outcome.report
         border = report.audit.probes["border"]
         rows.append(
             [
-                *row,
-                f"{_value(by_image.report.test.overall[paper.metric])} ({by_image.epochs()})" if by_image else "",
+                f"`{name}`",
+                f"{paper.claims[name]:.3f}",
+                f"{_value(by_image.report.test.overall[paper.metric])} ({by_image.epochs()})",
                 _interval(report.test.overall[paper.metric]),
                 _value(border.roc_auc if paper.metric == "roc_auc" else border.balanced_accuracy),
                 _interval(report.external["actualmed"].metrics.classes[COVID].metrics["roc_auc"]),
@@ -151,76 +149,70 @@ def _paper(runs: Path, paper: Paper, pictures: Path) -> Iterator[str]:
                 report.gate.outcome,
             ]
         )
-    measured = {name: outcome for name, outcome in outcomes.items() if outcome}
     remarks = [f"The metric is {_NAMES[paper.metric]}.", paper.remark]
-    if first := Outcome.read(runs / f"{next(iter(paper.claims))}.image"):
-        notes = Checked.read(first.folder / "validate").validation.notes
-        if absent := [note.split()[1] for note in notes if " has no images" in note]:
-            remarks.append(f"Absent from the data: {', '.join(absent)}.")
-    if hardware := sorted({each.trained.lineage["trained_on"] for each in measured.values() if each.trained.history}):
-        remarks.append(f"The paper's networks were trained on: {'; '.join(hardware)}.")
-
-    yield f"## {paper.heading}"
-    yield textwrap.fill(" ".join(remarks), 120)
+    notes = Checked.read(runs / f"{next(iter(paper.claims))}.image" / "validate").validation.notes
+    if absent := [note.split()[1] for note in notes if " has no images" in note]:
+        remarks.append(f"Absent from the data: {', '.join(absent)}.")
+    hardware = sorted({outcome.trained.lineage["trained_on"] for outcome in outcomes.values()})
+    yield textwrap.fill(" ".join([*filter(None, remarks), f"Trained on: {'; '.join(hardware)}."]), 120)
     header = ["Recipe", "Claim", "Paper's protocol", "By patient", "Border", "Actualmed", "Precision", "Recall", "F1"]
     yield _table([*header, "Training", "Gate"], rows)
-    if measured:
-        _draw_curves(measured, pictures / f"{paper.model}.png")
-        yield f"![ROC and precision-recall curves]({pictures.name}/{paper.model}.png)"
+    _draw_curves(outcomes, pictures / f"{paper.model}.png")
+    yield f"![ROC and precision-recall curves]({pictures.name}/{paper.model}.png)"
 
 
 def _targets(runs: Path) -> Iterator[str]:
-    def read(name: str) -> Outcome:
-        if outcome := Outcome.read(runs / name):
-            return outcome
-        sys.exit(f"the page is not written until {name} has been run")
+    covid, pneumonia, findings = outcomes = [Outcome.read(runs / name) for name in RECOMMENDED]
+    unseen = {name: Outcome.read(runs / f"covid.{name}").report.external[name] for name in LEFT_OUT}
+    test = Figures(metrics=covid.report.test, views=covid.report.views)
+    actualmed, rsna = covid.report.external["actualmed"], covid.report.stand_ins["rsna"]
 
-    def row(recipe: str, what: str, found: Estimate | None, target: float, at_most: bool = False) -> list[str]:
-        met = found and (found.value <= target if at_most else found.value >= target)
-        return [f"`{recipe}`", what, _interval(found), f"{'at most ' * at_most}{target}", "yes" if met else "no"]
+    def row(recipe: str, what: str, found: Sequence[Estimate | None], target: float | None) -> list[str]:
+        met = "" if target is None else "yes" if found[0] and found[0].value >= target else "no"
+        return [f"`{recipe}`", what, _interval(found[0]), *map(_value, found[1:]), f"{target or ''}", met]
 
-    covid, pneumonia, findings = map(read, RECOMMENDED)
-    actualmed = covid.report.external["actualmed"].metrics.classes[COVID].metrics
-    rows = [row("covid", "Balanced accuracy", covid.report.test.overall["balanced_accuracy"], 0.985)]
-    if cnn9 := Outcome.read(runs / "covid-cnn9.image"):
-        what = f"Accuracy, the paper's protocol, {cnn9.epochs()}"
-        rows.insert(0, row("covid-cnn9", what, cnn9.report.test.overall["accuracy"], 0.985))
-    for source, title in UNSEEN.items():
-        report = read(f"covid.{source}").report
-        cleared = report.external[source].metrics.classes[COVID].metrics["specificity"]
-        assert cleared
-        alarms = Estimate(value=1 - cleared.value, low=1 - cleared.high, high=1 - cleared.low)
-        found = _value(report.test.classes[COVID].metrics["sensitivity"])
-        what = (
-            f"Normals called COVID-19 at {title}, left out of training (sensitivity set to 0.9; {found} on test data)"
+    def of_covid(what: str, figures: Figures, metric: str, target: float | None = None) -> list[str]:
+        parts = [figures.metrics, *map(figures.views.get, VIEWS)]
+        return row(
+            "covid",
+            f"{what}: {_NAMES[metric]}",
+            [part and part.classes[COVID].metrics[metric] for part in parts],
+            target,
         )
-        rows.append(row("covid", what, alarms, 0.1, at_most=True))
-    rows += [
-        row("covid", f"At Actualmed: {_NAMES[metric]}", actualmed[metric], target)
-        for metric, target in (("roc_auc", 0.85), ("sensitivity", 0.75), ("specificity", 0.75))
-    ]
-    rows += [
-        row("pneumonia", "Accuracy on the paper's sources, at its mix of classes", _at_the_papers_mix(pneumonia), 0.9),
-        row(
-            "findings",
-            f"Mean ROC AUC of {_judged(findings.report.test)} findings",
-            findings.report.test.overall["roc_auc"],
-            0.78,
-        ),
-    ]
-    yield "## Targets"
-    yield _table(["Recipe", "Figure", "Measured", "Target", "Met"], rows)
 
+    areas = [part.overall["roc_auc"] for part in (findings.report.test, *map(findings.report.views.get, VIEWS))]
+    yield _table(
+        ["Recipe", "Figure", "Measured", "Within AP", "Within PA", "Target", "Met"],
+        [
+            of_covid("Test data, real cases", test, "sensitivity"),
+            of_covid("Test data", test, "specificity"),
+            of_covid("Actualmed", actualmed, "roc_auc", 0.95),
+            of_covid("Actualmed", actualmed, "sensitivity", 0.9),
+            of_covid("Actualmed", actualmed, "specificity", 0.8),
+            of_covid("Shenzhen, left out", unseen["shenzhen"], "specificity", 0.95),
+            of_covid("Cohen, left out", unseen["cohen"], "sensitivity", 0.85),
+            of_covid('NIH\'s "No Finding", left out', unseen["nih"], "specificity"),
+            of_covid("RSNA's test images, opacity against normal", rsna, "sensitivity", 0.9),
+            of_covid("RSNA's test images, opacity against normal", rsna, "specificity", 0.9),
+            row(
+                "pneumonia",
+                "Accuracy on the paper's sources, at its mix",
+                [_at_the_papers_mix(pneumonia), None, None],
+                0.9,
+            ),
+            row("findings", f"Mean ROC AUC of {len(findings.report.test.judged)} findings", areas, 0.82),
+        ],
+    )
     external = covid.predictions("external")
     by_view = roc_auc_score(external["truth"] == COVID, external["view"] == "AP")
-    scored = sum("actualmed" in found.report.external for found in map(Outcome.read, runs.iterdir()) if found)
     yield textwrap.fill(
+        "A dash stands for too few patients, or no recorded view. A source that is left out sets no threshold either. "
         f"Actualmed has {len(external)} labelled images, and the view alone (AP for COVID-19) has a ROC AUC of "
-        f"{by_view:.2f} there. The runs behind this page scored {scored} models on it.",
+        f"{by_view:.2f} there.",
         120,
     )
     yield _table(
-        ["Recipe", "ROC AUC", "Balanced accuracy", "Border's ROC AUC", "Served in", "Training", "Gate"],
+        ["Recipe", "ROC AUC", "Balanced accuracy", "Border's ROC AUC", "Served in", "Cold run", "Gate"],
         (
             [
                 f"`{name}`",
@@ -231,14 +223,17 @@ def _targets(runs: Path) -> Iterator[str]:
                 outcome.training(),
                 outcome.report.gate.outcome,
             ]
-            for name, outcome in zip(RECOMMENDED, (covid, pneumonia, findings), strict=True)
+            for name, outcome in zip(RECOMMENDED, outcomes, strict=True)
         ),
     )
+    for name, outcome in zip(RECOMMENDED, outcomes, strict=True):
+        if outcome.report.gate.outcome == "failed":
+            yield textwrap.fill(f"`{name}` fails the gate: {outcome.report.gate.reason}.", 120)
 
 
 def _at_the_papers_mix(outcome: Outcome) -> Estimate | None:
     table = outcome.predictions("test")
-    table = table[(table["source"] == "kermany") | (table["truth"] == COVID)]
+    table = table[(table["source"] == "kermany") | ((table["source"] == "cohen") & (table["truth"] == COVID))]
     truth = np.column_stack([table["truth"] == label for label in THIRD_PAPERS_MIX])
     recalls = Resamples(table["group"]).share((table["truth"] == table["answer"]).to_numpy()[:, None], truth)
     return estimate(np.average(recalls, axis=1, weights=[*THIRD_PAPERS_MIX.values()]), table["group"].nunique())
@@ -265,10 +260,6 @@ def _draw_curves(outcomes: dict[str, Outcome], path: Path) -> None:
 _NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
-def _judged(metrics: Metrics) -> int:
-    return sum(bool(of.metrics["roc_auc"]) for of in metrics.classes.values())
-
-
 def _mean(metrics: Metrics, name: str) -> float:
     """A class that is judged and never called has no precision, and counts as 0."""
     judged = [of.metrics[name] for of in metrics.classes.values() if of.metrics["roc_auc"]]
@@ -276,7 +267,7 @@ def _mean(metrics: Metrics, name: str) -> float:
 
 
 def _value(found: Estimate | None) -> str:
-    return f"{found.value:.3f}" if found else "too few"
+    return f"{found.value:.3f}" if found else "-"
 
 
 def _interval(found: Estimate | None) -> str:

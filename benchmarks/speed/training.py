@@ -79,8 +79,7 @@ def _our_epochs(folder: Path) -> None:
                 prepared_store(cache, recipe.preprocess, paths)[0],
                 list(paths),
                 targets,
-                balancing_weights(targets, False),
-                [],
+                *[balancing_weights(targets, False)] * 2,
             )
         )
     fit(recipe, *splits, choose_hardware(False), cache / "checkpoints", lambda *_: ends.append(time.monotonic()))

@@ -20,6 +20,7 @@ SETS = {
     "kermany": {"chest_xray/train/NORMAL/NORMAL2-IM-0001-0001.jpeg": xray(1), "__MACOSX/._x": "x"},
     "radiography": {"COVID-19_Radiography_Dataset/COVID/images/COVID-1.png": xray(1)},
     "nih": {"D.csv": "Image Index,Finding Labels,Follow-up #,Patient ID\na.png,Mass,0,1", "images_001/a.png": xray(1)},
+    "rsna": {"stage_2_train_labels.csv": "patientId,x,y,width,height,Target\na,,,,,0", "images/a.dcm": xray(1)},
 }
 
 
@@ -52,6 +53,8 @@ def publisher(monkeypatch, tmp_path):
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setitem(kaggle_env._env_to_endpoint, kaggle_env.KaggleEnv.PROD, url)
         monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("KAGGLE_USERNAME", "test")  # A competition needs an account.
+        monkeypatch.setenv("KAGGLE_KEY", "test")
         for name in "cohen", "kermany":
             monkeypatch.setitem(PUBLIC_SETS, name, replace(PUBLIC_SETS[name], archive=f"{url}/moved"))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

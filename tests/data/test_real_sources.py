@@ -8,11 +8,13 @@ import pytest
 from benchmarks.copies import INDEPENDENT, SOURCES, share_found
 from cxrflow.data.cache.pixels import thumbnail_store
 from cxrflow.data.checks.expectations import check_fold
+from cxrflow.data.selection import by_source
+from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.data.storage.adding import add_source
 from cxrflow.home import Home
 from cxrflow.imaging.folders import image_files
 from cxrflow.inference.guard import Guard
-from tests.support.images import fold_of, recipe
+from tests.support.images import current_files, fold_of, recipe
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +43,17 @@ def test_counts(everything):
     assert manifest.summary()["cohen"]["left_out"]["file missing"] == 294
     patients = rows.groupby("source")["patient"].nunique()
     assert (patients["cohen"], patients["nih"], patients["actualmed"]) == (262, 1048, 49)
+
+
+def test_rsna_and_a_second_part_of_nih_are_read_as_they_are(workspace, shared_data):
+    for folder, name in ("rsna", "rsna"), ("nih", "nih"), ("nih-more", "nih"):
+        add_source(workspace, str(shared_data / folder), name)
+    rsna, nih = (
+        take_inventory(source.root, source.files, workspace.cache, b"key").rows.query("left_out.isna()")
+        for source in map(by_source(workspace.data, current_files(workspace)).get, ("rsna", "nih"))
+    )
+    assert Counter(rsna["findings"]) == {("lung-opacity",): 292, ("normal",): 387, ("other-abnormality",): 665}
+    assert (len(nih), nih["patient"].nunique()) == (1327 + 1463, 1048 + 852 - 62)
 
 
 def test_no_group_crosses_a_split_and_independent_sources_stay_apart(everything):

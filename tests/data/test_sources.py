@@ -88,6 +88,35 @@ def test_nih(read, folder):
     assert (layout, row["findings"], row["age"], row["sex"]) == ("nih", ("edema", "pleural-thickening"), 58, "F")
 
 
+def test_a_mirror_that_has_saved_its_images_in_another_format(read):
+    table = "Image Index,Finding Labels,Follow-up #,Patient ID\na.png,Mass,0,7\nb.png,Edema,0,8\n"
+    _, rows = read({"Data_Entry_2017.csv": table, "images/a.jpg": xray(1), "images/b.pdf": b"%PDF"})
+    assert rows["left_out"].to_dict() == {
+        "images/a.jpg": "used",
+        "b.png": "file missing",
+        "images/b.pdf": "not an image",
+    }
+    _, rows = read({"l.csv": "file,label\na.png,x\na.jpg,y\nb.png,x\n", "a.jpg": xray(1), "b.png": xray(2)})
+    assert rows.loc["a.jpg", "findings"] == ("y",)
+
+
+@pytest.mark.parametrize(
+    ("detailed", "expected"),
+    [(True, ["lung-opacity", "normal", "other-abnormality"]), (False, ["lung-opacity", *["no-lung-opacity"] * 2])],
+)
+def test_rsna(read, detailed, expected):
+    files = {f"stage_2_train_images/{name}.dcm": dicom(phantom(n), PatientID=name) for n, name in enumerate("abc")}
+    files["stage_2_test_images/d.dcm"] = dicom(phantom(9))
+    files["stage_2_train_labels.csv"] = "patientId,x,y,width,height,Target\na,1,1,9,9,1\na,5,5,9,9,1\nb,,,,,0\nc,,,,,0"
+    if detailed:
+        classes = "a,Lung Opacity\na,Lung Opacity\nb,Normal\nc,No Lung Opacity / Not Normal"
+        files["stage_2_detailed_class_info.csv"] = f"patientId,class\n{classes}"
+    layout, rows = read(files)
+    assert (layout, list(rows["left_out"])) == ("rsna", ["used"] * 3 + ["not in the label table"])
+    assert [name for names in rows["findings"] for name in names] == expected
+    assert rows["patient"].isna().all()
+
+
 def test_class_folders_learn_patients_from_subfolders_or_a_table(read):
     _, rows = read({f"{'ab'[n % 2]}/p{n // 2}/{n}.png": xray(n) for n in range(12)})
     assert rows["patient"].nunique() == 6

@@ -29,7 +29,7 @@ def phantom_examples(folder, count=32, size=32):
     store, names = Store(folder, (size, size)), [str(n) for n in range(count)]
     store.add({str(n): phantom(n, opacity=n % 2 == 0, size=size) for n in range(count)})
     targets = np.eye(2, dtype="f4")[np.arange(count) % 2]
-    return Examples(store, names, targets, balancing_weights(targets, False), ["own"] * count)
+    return Examples(store, names, targets, *[balancing_weights(targets, False)] * 2)
 
 
 def altered(bundle, folder, **changes):

@@ -3,6 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from cxrflow.inference.heads import Layers, load_head, save_head
+from cxrflow.training.examples import head_weights
 from cxrflow.training.heads import Table, as_layers, as_trees, fit_estimator, fit_head, refit_output
 from tests.support.images import recipe
 
@@ -15,7 +16,9 @@ def table(seed, present=(0, 1, 2), count=150):
     targets = np.eye(3, dtype="f4")[random.choice(present, count)]
     features = random.normal(size=(count, 12))
     features[:, 5:8] += 6 * targets
-    return Table((50 + 9 * features).astype("f4"), targets, random.choice(["a", "b"], count))
+    return Table(
+        (50 + 9 * features).astype("f4"), targets, head_weights(targets, random.choice(["a", "b"], count), False)
+    )
 
 
 @pytest.mark.parametrize("present", [(0, 1, 2), (0, 2)])
@@ -45,11 +48,14 @@ def test_a_head_uses_only_the_features_that_shap_ranks_first(tmp_path, kind):
 
 
 def test_an_unknown_finding_is_not_learned_as_absent(tmp_path):
+    def findings(of):
+        return Table(of.features, of.targets, head_weights(of.targets, np.zeros(len(of.targets)), True))
+
     train, test = table(0, count=300), table(2)
     cases = np.flatnonzero(train.targets[:, 0] == 1)
     train.targets[cases[10:], 0] = np.nan
     train.targets[:, 2] = 0
-    head = fit_head(recipe(classes=["a", "b", "c"], multi_label=True), train, table(1), tmp_path)
+    head = fit_head(recipe(classes=["a", "b", "c"], multi_label=True), findings(train), findings(table(1)), tmp_path)
     called = head(test.features) > 0
     assert np.mean(called[:, :2] == test.targets[:, :2]) > 0.98
     assert not called[:, 2].any()

@@ -51,6 +51,7 @@ class Workspace:
     ) -> DataCheck:
         """What a run would use, and whether that is fit to train on. No later result depends on having looked."""
         from cxrflow.data.checks.report import write_data_report
+        from cxrflow.data.contrasts import can_teach
         from cxrflow.data.storage import history, versions
         from cxrflow.steps.ingest import read_fold
         from cxrflow.steps.validate import check
@@ -62,7 +63,9 @@ class Workspace:
             validation = check(home, loaded, fold)
             with whole_folder(folder) as scratch:
                 write_data_report(scratch, fold, validation, loaded, home.data)
-        return DataCheck(fold.summary(), validation.problems, validation.notes, folder / "report.html")
+        able = can_teach(fold)
+        sources = {name: source | {"can_teach": able[name]} for name, source in fold.summary().items()}
+        return DataCheck(sources, validation.problems, validation.notes, folder / "report.html")
 
     def versions(self) -> list[dict[str, str]]:
         """The data versions that it has held, the oldest first."""

@@ -33,7 +33,7 @@ def add(
 
 @app.command()
 def fetch(
-    name: Annotated[str, typer.Argument(help="cohen, radiography, kermany or nih.")],
+    name: Annotated[str, typer.Argument(help="cohen, radiography, kermany, nih or rsna.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Accept the licence without being asked.")] = False,
     replace: Replace = False,
     as_json: Json = False,
@@ -86,7 +86,12 @@ def check(
                 counts = f"{held['images']:,} images, {held['patients']:,} patient ids{by_study}"
                 terminal.say(f"{name} ({kind}): {counts}", "bold")
                 terminal.say(f"  labels:   {_counts(held['labels'])}")
+                if held["stand_ins"]:
+                    terminal.say(f"  stand in: {_counts(held['stand_ins'])}")
                 if not held["external"]:
+                    terminal.say(
+                        f"  teaches:  {'yes' if held['can_teach'] else 'no: it has no two classes side by side'}"
+                    )
                     terminal.say(f"  splits:   {_counts(held['splits'])}")
                 terminal.say(f"  left out: {_counts(held['left_out'])}")
             for note in found.notes:

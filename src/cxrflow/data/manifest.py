@@ -28,8 +28,9 @@ SCHEMA = pa.schema(
     + [(name, pa.float64()) for name in ("age", "width", "height", *STATISTICS, "position")]
     + [("by_study", pa.bool_())]  # `patient` holds a study's UID, for want of an id.
     + [("republished", pa.bool_())]
+    + [("stand_in", pa.bool_())]  # Its own label only stands in for a class, so it is no evidence for that class.
 )
-_SINCE_FORMAT_2 = {"given": None, "position": np.nan, "by_study": False, "republished": False}
+_SINCE_FORMAT_2 = {"given": None, "position": np.nan, "by_study": False, "republished": False, "stand_in": False}
 
 
 class SourceFacts(BaseModel, frozen=True):
@@ -107,7 +108,8 @@ class Manifest:
                 "without_patient_id": int((used["patient"].isna() | used["by_study"]).sum()),
                 "split_by_study": int(used["by_study"].sum()),
                 "splits": {split: int(used["split"].eq(split).sum()) for split in SPLITS},
-                "labels": dict(Counter(label for labels in used["labels"] for label in labels).most_common()),
+                "labels": _counts(used.loc[~used["stand_in"], "labels"]),
+                "stand_ins": _counts(used.loc[used["stand_in"], "labels"]),
                 "left_out": dict(Counter(rows["left_out"].dropna()).most_common()),
             }
         return summary
@@ -134,6 +136,10 @@ class Fold(Manifest):
         rows = rows.drop_duplicates("hash").sort_values("hash", ignore_index=True)
         third = rows["group"].map(lambda group: int(group, 16) % 3 == 0).astype(bool)
         return rows.assign(held_out=third | self.is_external(rows))
+
+
+def _counts(labels: pd.Series) -> dict[str, int]:
+    return dict(Counter(name for names in labels for name in names).most_common())
 
 
 def leave_out(rows: pd.DataFrame, which: pd.Series, reason: str) -> None:

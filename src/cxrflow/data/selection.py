@@ -84,7 +84,9 @@ def build_manifest(
         with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
             rows = take_inventory(held[name].root, held[name].files, cache, key).rows
             wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
-            tables.append(wrong.assign(source=name, external=False, given=None, labels=[()] * len(wrong)))
+            tables.append(
+                wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
+            )
 
     rows = _count_once(pd.concat(tables, ignore_index=True), recipe, cache, keep_copies)
     rows["group"] = group_names(rows[rows["exposure"].notna()])
@@ -99,17 +101,20 @@ def build_manifest(
 
 def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataFrame:
     """Give a source's rows their classes, and leave out those that the recipe has no use for."""
-    rows = rows.assign(source=source.name, external=source.external, labels=rows["findings"])
+    rows = rows.assign(source=source.name, external=source.external, labels=rows["findings"], stand_in=False)
     if source.patient_ids:
         rows["patient"] = rows["patient"].str.replace(r"^[^/]*", source.patient_ids, regex=True)
     if recipe is None:
         return rows
     wanted = set(source.classes or recipe.classes)
-    classes = {
-        findings: tuple(sorted({recipe.labels.get(name, name) for name in findings} & wanted))
-        for findings in set(rows["findings"])
+    kinds = set(rows["findings"])
+    lent = {findings: {to for name, to in source.stand_ins.items() if name in findings} & wanted for findings in kinds}
+    real = {
+        findings: {recipe.labels.get(name, name) for name in findings if name not in source.stand_ins} & wanted
+        for findings in kinds
     }
-    rows["labels"] = [classes[findings] for findings in rows["findings"]]
+    rows["labels"] = [tuple(sorted(real[findings] | lent[findings])) for findings in rows["findings"]]
+    rows["stand_in"] = [not lent[findings] <= real[findings] for findings in rows["findings"]]
     if source.views:
         leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW)
     if not recipe.multi_label:
@@ -135,11 +140,13 @@ def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_cop
     disputed = [exposure for exposure, said in claims.items() if _conflict(said, single, renamed)]
     leave_out(rows, rows["exposure"].isin(disputed), reasons.CONFLICT)
 
-    # Keep the copy that is trained on, that names its patient, and that is largest.
+    # Keep the copy that is trained on, that is real evidence, that names its patient, and that is largest.
     honoured = rows["source"].isin(recipe.split_givers) if recipe else rows["given"].notna()
     side = rows["given"].map({split: at for at, split in enumerate(SPLITS)}).where(honoured)
     order = rows.assign(side=side, anonymous=rows["patient"].isna() | rows["by_study"], smallness=-rows["width"])
-    order = order[rows["left_out"].isna()].sort_values(["external", "side", "anonymous", "smallness", "hash", "file"])
+    order = order[rows["left_out"].isna()].sort_values(
+        ["external", "side", "stand_in", "anonymous", "smallness", "hash", "file"]
+    )
     leave_out(rows, rows.index.isin(order.index[order["exposure"].duplicated()]), reasons.DUPLICATE)
     return rows
 

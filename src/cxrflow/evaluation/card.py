@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cxrflow.data.manifest import Manifest
+from cxrflow.data.contrasts import can_teach, stand_in_notice
+from cxrflow.data.manifest import Fold
 from cxrflow.evaluation.audit import TITLES
 from cxrflow.evaluation.metrics import Scored, spelled
 from cxrflow.evaluation.report import Report
@@ -39,7 +40,7 @@ def write_card(
     folder: Path,
     recipe: Recipe,
     report: Report,
-    manifest: Manifest,
+    fold: Fold,
     notes: Sequence[str],
     lineage: Mapping[str, str],
     real_negatives: int,
@@ -52,7 +53,9 @@ def write_card(
         titles=TITLES,
         spelled=spelled,
         plots={path.stem: data_url(path.read_bytes()) for path in (folder / "plots").iterdir()},
-        sources=manifest.summary(),
+        sources=fold.summary(),
+        can_teach=can_teach(fold),
+        lent=stand_in_notice(recipe, fold),
         notes=notes,
         lineage=lineage,
         real_negatives=real_negatives,

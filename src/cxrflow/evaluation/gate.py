@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from cxrflow.evaluation.audit import MUST_BEAT, Audit, Probe
 from cxrflow.evaluation.bootstrap import MIN_GROUPS
 from cxrflow.evaluation.guard_trials import GuardTrial
-from cxrflow.evaluation.metrics import Estimate, Metrics, spelled
+from cxrflow.evaluation.metrics import Estimate, Figures, Metrics, spelled
 from cxrflow.inference.calibration import case_index
 from cxrflow.recipes.schema import Recipe
 
@@ -20,8 +20,7 @@ class Check(BaseModel, frozen=True):
     text: str
 
 
-class External(BaseModel, frozen=True):
-    metrics: Metrics
+class External(Figures, frozen=True):
     probes: dict[str, Probe]
 
 

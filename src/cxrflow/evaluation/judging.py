@@ -12,7 +12,7 @@ from cxrflow.data.manifest import EXTERNAL, Fold
 from cxrflow.evaluation.audit import audit, probe_results, strongest
 from cxrflow.evaluation.gate import External, judge
 from cxrflow.evaluation.guard_trials import try_frontal, try_negatives
-from cxrflow.evaluation.metrics import Metrics, Scored, Statistics, measure
+from cxrflow.evaluation.metrics import Figures, Metrics, Scored, Statistics, measure
 from cxrflow.evaluation.probes import blank_lungs, outside_lungs, probes_within, run_probes
 from cxrflow.evaluation.report import Report
 from cxrflow.evaluation.scoring import Answers, answer, score
@@ -29,11 +29,13 @@ class Evaluation:
 
     @property
     def test(self) -> Answers:
-        return self.answers.among(self.answers.rows["split"] == "test")
+        return self.answers.among(self.answers.rows["split"].eq("test") & ~self.answers.rows["stand_in"])
 
 
 def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Images, cache: Path) -> Evaluation:
-    answers = answer(predictor, fold, fold.used("test", EXTERNAL), images, cache)
+    """Stand-ins are scored apart, and play no part in the metrics, the audit or the gate."""
+    every = answer(predictor, fold, fold.used("test", EXTERNAL), images, cache)
+    answers, lenders = every.among(~every.rows["stand_in"]), every.rows.loc[every.rows["stand_in"], "source"]
     rivals = _rivals(predictor, fold, answers, images, cache)
     outside = {
         name: answers.rows["source"] == name for name, source in sorted(fold.header.sources.items()) if source.external
@@ -47,7 +49,7 @@ def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Im
     test, probes = statistics(is_test)
     metrics, audited = measure(test, recipe.classes), audit(test, probes, recipe)
     external = {
-        name: _external(recipe, answers.rows[rows], *statistics(rows), images) for name, rows in outside.items()
+        name: _external(recipe, answers.among(rows), *statistics(rows), images) for name, rows in outside.items()
     }
     fallback = _fallback(predictor, fold, answers, {"test": is_test, **outside}, images, cache)
 
@@ -68,14 +70,17 @@ def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Im
         guard=trials,
         primary=recipe.gate.primary,
         multi_label=recipe.multi_label,
-        refused=len(answers.refused),
+        refused=len(every.refused),
+        stand_ins={name: _figures(every.among(every.rows["source"] == name), recipe) for name in sorted(set(lenders))},
+        views=_by_view(answers.among(is_test), recipe),
         never_called=list(compress(predictor.bundle.classes, ~calibration.callable)),
     )
-    return Evaluation(report, answers)
+    return Evaluation(report, every)
 
 
 def _rivals(predictor: Predictor, fold: Fold, answers: Answers, images: Images, cache: Path) -> dict[str, Scored]:
-    train, rows, kept = fold.used("train"), answers.rows, outside_lungs(images.steps, images.steps.size)
+    rows, kept = answers.rows, outside_lungs(images.steps, images.steps.size)
+    train = fold.used("train").query("not stand_in")  # Also those that the model was not fitted on.
 
     def blanked(image: str) -> Grey:
         return blank_lungs(images.prepared.one(image), kept)
@@ -87,14 +92,26 @@ def _rivals(predictor: Predictor, fold: Fold, answers: Answers, images: Images, 
 
 
 def _external(
-    recipe: Recipe, rows: pd.DataFrame, model: Statistics, rivals: dict[str, Statistics], images: Images
+    recipe: Recipe, answers: Answers, model: Statistics, rivals: dict[str, Statistics], images: Images
 ) -> External:
     probes = probe_results(model, rivals, recipe)
     if model.judged.any():
-        within = probes_within(rows, model.scored.targets, images, recipe.multi_label)
+        within = probes_within(answers.rows, model.scored.targets, images, recipe.multi_label)
         local = {name: Statistics(scored, model.resamples) for name, scored in within.items()}
         probes = strongest(probes, probe_results(model, local, recipe))
-    return External(metrics=measure(model, recipe.classes), probes=probes)
+    return External(metrics=measure(model, recipe.classes), probes=probes, views=_by_view(answers, recipe))
+
+
+def _by_view(answers: Answers, recipe: Recipe) -> dict[str, Metrics]:
+    """Sicker patients lie in bed and are taken AP, so the view alone separates classes. Within one, it cannot."""
+    views = answers.rows["view"]
+    return {
+        view: measure(answers.among(views == view).statistics(), recipe.classes) for view in sorted(set(views.dropna()))
+    }
+
+
+def _figures(answers: Answers, recipe: Recipe) -> Figures:
+    return Figures(metrics=measure(answers.statistics(), recipe.classes), views=_by_view(answers, recipe))
 
 
 def _fallback(

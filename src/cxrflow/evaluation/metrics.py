@@ -55,6 +55,11 @@ class Metrics(BaseModel, frozen=True):
         )
 
 
+class Figures(BaseModel, frozen=True):
+    metrics: Metrics
+    views: dict[str, Metrics] = {}  # The same within AP and within PA.
+
+
 @dataclass(frozen=True)
 class Scored:
     """A model's answers beside the truth. Each array is images by classes; an unknown target is NaN."""

@@ -82,5 +82,6 @@ def write_predictions(path: Path, answers: Answers, predictor: Predictor) -> Non
         uncertain=predictor.bundle.calibration.uncertain(scored.probabilities),
         **{f"p({name})": scored.probabilities[:, at].round(6) for at, name in enumerate(classes)},
     )
+    table["stand_in"] = rows["stand_in"]
     with path.open("w", newline="", encoding="utf-8") as stream:
         write_csv(stream, list(table.columns), table.itertuples(index=False))

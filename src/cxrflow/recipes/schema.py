@@ -29,6 +29,7 @@ class Source(Section):
     views: tuple[Literal["PA", "AP"], ...] | None = None
     patient_ids: Name | None = None
     given_split: bool = True
+    stand_ins: dict[Label, Label] = {}
 
 
 class Split(Section):
@@ -83,6 +84,7 @@ class Train(Section):
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: float = Field(0.001, gt=0)
     l2: float = Field(0.0, ge=0)
+    balance: Literal["overall", "within_source"] = "overall"
     augment: Augment = Augment()
     seed: int = Field(0, ge=0, lt=2**31)
     require_gpu: bool = False
@@ -135,6 +137,7 @@ class Recipe(Section):
             if repeated := {name for name in names if names.count(name) > 1}:
                 raise ValueError(f"the {what} {min(repeated)} is listed twice")
         used = {*self.labels.values(), *(name for source in self.sources for name in source.classes or ())}
+        used |= {name for source in self.sources for name in source.stand_ins.values()}
         if unknown := used - set(self.classes):
             raise ValueError(f"{min(unknown)} is not one of the classes ({', '.join(self.classes)})")
         if all(source.external for source in self.sources):

@@ -47,6 +47,7 @@ _SCHEMAS = {
     "Model": _record(
         {
             **_IDENTITY,
+            "about": {**_TEXT, "description": "What the model is, and what it cannot tell apart."},
             "gate_reason": _TEXT,
             "follows": _TEXT,
             "classes": {"type": "array", "items": _TEXT},

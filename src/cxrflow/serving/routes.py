@@ -60,6 +60,7 @@ class Routes:
         return JSONResponse(
             {
                 **served.version.identity,
+                "about": served.version.tags.get("about", ""),
                 "gate_reason": served.version.tags.get("gate_reason", ""),
                 "follows": str(watcher.reference),
                 "classes": bundle.classes,

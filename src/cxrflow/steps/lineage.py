@@ -32,7 +32,7 @@ def git_commit() -> str | None:
 
 def fingerprint(recipe: Recipe, fold: Fold) -> str:
     """Equal for runs with the same images, pinned recipe, weights and code. File names play no part."""
-    used = fold.used()[["hash", "source", "group", "split", "labels", "view", "age", "sex", "site"]]
+    used = fold.used()[["hash", "source", "group", "split", "labels", "stand_in", "view", "age", "sex", "site"]]
     negatives = fold.rows.loc[fold.rows["left_out"].isin(reasons.WRONG_KIND), "hash"].dropna()
     targets = hashlib.sha256(fold.targets(fold.used()).tobytes()).hexdigest()
     parts = [

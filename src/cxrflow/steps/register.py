@@ -51,7 +51,7 @@ def _publish(run: Run, recipe: Recipe, bundle: Path, trained: Trained, report: R
         # Evaluate may have run on another kind of processor than train. What it could not score is not served.
         if report.precision == "float32" and Bundle.read(bundle).fast:
             keep_only_float32(bundle := Path(shutil.copytree(bundle, Path(scratch) / "bundle")))
-        return publish(run, recipe.model, bundle, _tags(recipe, trained, report), _description(report))
+        return publish(run, recipe.model, bundle, _tags(recipe, trained, report), _description(recipe, trained, report))
 
 
 def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
@@ -75,6 +75,7 @@ def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
 def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
     return {
         "recipe": recipe.name,
+        "about": _about(recipe, trained),
         "gate": report.gate.outcome,
         "gate_reason": report.gate.reason[:_TAG_LENGTH],
         "comparison": report.comparison.outcome,
@@ -90,9 +91,14 @@ def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
     }
 
 
-def _description(report: Report) -> str:
+def _about(recipe: Recipe, trained: Trained) -> str:
+    return f"{recipe.description} {trained.lineage.get('stand_ins', '')}".strip()[:_TAG_LENGTH]
+
+
+def _description(recipe: Recipe, trained: Trained, report: Report) -> str:
     """Markdown, which is how the MLflow UI shows it."""
     paragraphs = [
+        _plain(_about(recipe, trained)[:500]),
         f"**Test data:** {_plain(report.headline()[:500])}.",
         f"**Gate {report.gate.outcome}:** {_plain(report.gate.reason[:1500])}.",
         f"**Comparison {report.comparison.outcome}:** {_plain(report.comparison.reason[:1000])}.",
@@ -105,7 +111,7 @@ def _description(report: Report) -> str:
             f"**Needs an override.** This version {' and '.join(needs)}, so the endpoint serves it only if it has "
             f"the tag `{OVERRIDE}` = `true`. Add that here, or use `cxrflow promote --force`."
         )
-    return "\n\n".join([*paragraphs, "The model card is `card.html`, among the artifacts of the source run."])
+    return "\n\n".join([*paragraphs, "The model card is `card.html`, among the artifacts of the source run."]).strip()
 
 
 def _plain(text: str) -> str:

@@ -6,6 +6,7 @@ import yaml
 from pydantic import BaseModel
 
 from cxrflow.data.cache.images import Images
+from cxrflow.data.contrasts import stand_in_notice
 from cxrflow.data.manifest import Fold
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
@@ -34,6 +35,7 @@ def train(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path) ->
     recipe = pinned(with_weights(recipe, weights) if weights else recipe)
     key, lineage = fingerprint(recipe, fold), {"data_version": fold.header.data_version, "code_version": code_version()}
     lineage |= {"weights": identity} if (identity := identity_of(recipe)) else {}
+    lineage |= {"stand_ins": notice} if (notice := stand_in_notice(recipe, fold)) else {}
     commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
     tags = {**lineage, **commit, "recipe": recipe.name, "model": recipe.model, "fingerprint": key}
     with Run.start(home, recipe.name, tags).failing_on_error() as run:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from cxrflow import progress
 from cxrflow.data.checks.expectations import Validation, check_fold
+from cxrflow.data.contrasts import advice
 from cxrflow.data.manifest import Fold
 from cxrflow.data.splitting.folds import placements
 from cxrflow.data.splitting.record import add_to_record
@@ -40,6 +41,7 @@ def check(home: Home, recipe: Recipe | None, fold: Fold) -> Validation:
         except CxrflowError as error:  # A broken champion must not stop its successor.
             notes.append(f"shift was not measured: {error}")
     validation = check_fold(fold, recipe, reference)
+    notes += advice(fold, recipe) if recipe and not validation.problems else ()
     return validation.model_copy(update={"notes": validation.notes + notes})
 
 

@@ -15,7 +15,7 @@ from cxrflow.inference import bundle
 from cxrflow.inference.heads import save_head
 from cxrflow.inference.predictor import Scorer, golden_answers
 from cxrflow.recipes.schema import Head, Recipe
-from cxrflow.training.examples import Examples
+from cxrflow.training.examples import examples_of
 from cxrflow.training.guard import place_guard
 from cxrflow.training.history import Epoch
 from cxrflow.training.network import place_network
@@ -44,7 +44,7 @@ def train_bundle(
     """Write the bundle, and any plots, under `out`. `key` is behind its hashes of the patients that it learned from."""
     recipe, folder = pinned(recipe), out / BUNDLE
     folder.mkdir(parents=True)
-    train, validation = (Examples.of(fold, split, images.prepared) for split in ("train", "validation"))
+    train, validation = examples_of(fold, recipe, images.prepared)
     network = place_network(recipe, train, validation, folder, cache, on_epoch)
     fitting = Fitting(recipe, train, validation, folder, out / PLOTS, cache)
     own = None if recipe.head else network.head

@@ -27,13 +27,15 @@ NEVER = -10.0  # The logit of a class that has no training image.
 class Table:
     features: Floats
     targets: Floats
-    strata: np.ndarray  # Each image's source and view.
+    weights: Floats  # Of each target.
 
     def task(self, finding: int | None) -> tuple[Floats, np.ndarray, Floats]:
         """Features, truth and weights: for one finding, or for exclusive classes."""
         truth = self.targets.argmax(axis=1) if finding is None else self.targets[:, finding]
-        known = ~np.isnan(truth) if np.isnan(truth).any() else slice(None)  # A slice copies nothing.
-        return self.features[known], truth[known].astype(int), _balance(truth[known], self.strata[known])
+        weights = self.weights.sum(axis=1) if finding is None else self.weights[:, finding]
+        known = slice(None) if weights.all() else weights > 0  # A slice copies nothing.
+        weights = weights[known].astype(float)
+        return self.features[known], truth[known].astype(int), weights * len(weights) / (weights.sum() or 1)
 
 
 def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path) -> Head:
@@ -148,14 +150,3 @@ def _for_every_class(layer: Floats, present: np.ndarray, classes: int) -> Floats
     whole[-1] = NEVER
     whole[:, present] = np.hstack([np.zeros_like(layer), layer]) if layer.shape[1] == 1 else layer
     return whole
-
-
-def _balance(truth: np.ndarray, strata: np.ndarray) -> Floats:
-    """Every class weighs the same. Within a class a source's view weighs the square root of its size, so that a
-    large one cannot drown a small one, nor a handful of images stand for a hospital.
-    """
-    weights = np.zeros(len(truth))
-    for value in np.unique(truth):
-        _, stratum, sizes = np.unique(strata[truth == value], return_inverse=True, return_counts=True)
-        weights[truth == value] = sizes[stratum] ** -0.5 / np.sqrt(sizes).sum()
-    return np.asarray(weights * len(truth) / (weights.sum() or 1))

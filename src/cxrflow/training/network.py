@@ -75,7 +75,7 @@ def place_network(
 def network_key(recipe: Recipe, *splits: Examples) -> str:
     """Equal for recipes that differ only in their name, head, decisions, guard or gate."""
     data = [(list(split.hashes), content_hash(split.targets.tobytes() + split.weights.tobytes())) for split in splits]
-    settings = recipe.train.model_dump(exclude={"require_gpu"}), recipe.network.tune, recipe.preprocess
+    settings = recipe.train.model_dump(exclude={"require_gpu", "balance"}), recipe.network.tune, recipe.preprocess
     return key_of(
         _design_key(recipe),
         settings,
@@ -86,8 +86,9 @@ def network_key(recipe: Recipe, *splits: Examples) -> str:
 
 
 def _design_key(recipe: Recipe) -> str:
-    code = [f"networks/{networks.NETWORKS[recipe.network.name].module}.py", "networks/pretrained.py", "export.py"]
-    return key_of(identity_of(recipe), recipe.preprocess.size, code=code)
+    design = networks.NETWORKS[recipe.network.name]
+    code = [f"networks/{design.module}.py", "networks/pretrained.py", "export.py"]
+    return key_of(identity_of(recipe), design.options, recipe.preprocess.size, code=code)
 
 
 def _export_frozen(recipe: Recipe, folder: Path) -> None:

@@ -61,13 +61,13 @@ class Fitting:
         def table(split: Examples, copies: int = 0) -> Table:
             found = [features.of(split.hashes, split.store.one, f"embedding in {precision}")]
             found += [self._augmented(network, copy) for copy in range(copies)]
-            return Table(np.vstack(found), np.vstack([split.targets] * len(found)), np.tile(split.strata, len(found)))
+            repeated = (np.vstack([values] * len(found)) for values in (split.targets, split.head_weights))
+            return Table(np.vstack(found), *repeated)
 
         validation = table(self.validation)
         if head is None:
-            head = fit_head(
-                recipe, table(self.train, recipe.head.copies if recipe.head else 0), validation, self.plots / precision
-            )
+            train = table(self.train, recipe.head.copies if recipe.head else 0)
+            head = fit_head(recipe, train, validation, self.plots / precision)
         logits = head(validation.features)
         calibration = fit_calibration(logits, validation.targets, recipe)
         probabilities = calibration.probabilities(logits)

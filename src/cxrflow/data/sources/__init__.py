@@ -1,11 +1,20 @@
 """One reader for each layout. A reader makes entries and nothing more."""
 
-from cxrflow.data.sources import actualmed, cohen, folders, kermany, label_table, nih, radiography
+from cxrflow.data.sources import actualmed, cohen, folders, kermany, label_table, nih, radiography, rsna
 from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.errors import CxrflowError
 
 # From the most particular layout to the most general.
-READERS = (cohen.read, actualmed.read, nih.read, label_table.read, kermany.read, radiography.read, folders.read)
+READERS = (
+    cohen.read,
+    actualmed.read,
+    nih.read,
+    rsna.read,
+    label_table.read,
+    kermany.read,
+    radiography.read,
+    folders.read,
+)
 
 
 def read_folder(folder: Folder) -> Reading:

@@ -59,6 +59,7 @@ class Reading:
     entries: list[Entry]
     tables: set[str] = field(default_factory=set)
     public: bool = False  # A public set's patient ids mean nothing in any other set.
+    has_patient_tags: bool = True
 
 
 def findings_in(text: str) -> tuple[str, ...]:

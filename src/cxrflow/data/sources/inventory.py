@@ -103,7 +103,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
             "export": prefix,
             "namespace": reading.layout if reading.public else "",
             "listed_id": ids(said["patient"]),
-            "tagged_id": ids(_texts(seen["patient"])),
+            "tagged_id": ids(_texts(seen["patient"])) if reading.has_patient_tags else None,
             "folder": ids(said["folder"]),
             "study": ids(_texts(seen["study"])),
             "given": said["split"].fillna(said["file"].map(splits_by_folder(list(shown)))).astype("str"),

@@ -13,6 +13,7 @@ from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, iden
 from cxrflow.data.sources.given_splits import split_of_row, splits_named
 from cxrflow.data.sources.spreadsheet import Columns, Table
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.decode import SUFFIXES
 
 KEYS = ("file", "study", "accession")
 _DETAILS = ("patient", "view", "modality", "age", "sex", "site")
@@ -80,7 +81,7 @@ class _FileIndex:
     """Finds a file by its path, the end of its path or its stem, in any letter case."""
 
     def __init__(self, files: list[str]) -> None:
-        self._exact = set(files)
+        self._exact, self._suffixes = set(files), {_suffix(file) for file in files}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for file in files:
             for ending in _endings(file):
@@ -89,6 +90,9 @@ class _FileIndex:
 
     def find(self, cell: str, table: str, where: str) -> list[str]:
         path = posixpath.normpath(cell.replace("\\", "/"))
+        if (suffix := _suffix(path)) in SUFFIXES - self._suffixes:  # A mirror has saved all in another format.
+            pictures = self.find(path[: -len(suffix)], table, where)
+            return [file for file in pictures if _suffix(file) in SUFFIXES]
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
         if beside in self._exact:
             return [beside]
@@ -102,6 +106,10 @@ class _FileIndex:
             if matches:
                 return matches
         return []
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
 
 
 def _endings(path: str) -> list[str]:

@@ -12,7 +12,7 @@ class PublicSet:
     size: str
     licence: str
     archive: str | None = None  # A zip file's URL,
-    kaggle: str | None = None  # or a data set's handle on Kaggle.
+    kaggle: str | None = None  # or its handle on Kaggle: OWNER/NAME, or a competition's name.
 
 
 PUBLIC_SETS = {
@@ -44,6 +44,13 @@ PUBLIC_SETS = {
         "about 45 GB",
         "no restrictions; link https://nihcc.app.box.com/v/ChestXray-NIHCC, cite the paper and acknowledge the NIH",
         kaggle="nih-chest-xrays/data",
+    ),
+    "rsna": PublicSet(
+        "RSNA Pneumonia Detection Challenge (Shih et al., Radiology: Artificial Intelligence 1(1), 2019; NIH's images)",
+        "https://www.kaggle.com/competitions/rsna-pneumonia-detection-challenge",
+        "about 4 GB",
+        "the competition's rules: accept them on that page, and set KAGGLE_API_TOKEN to your account's token",
+        kaggle="rsna-pneumonia-detection-challenge",
     ),
 }
 

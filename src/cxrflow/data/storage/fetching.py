@@ -34,7 +34,8 @@ def _from_kaggle(handle: str, folder: Path) -> None:
     try:
         with progress.bar("downloading from Kaggle", None) as advance:
             advance(0)
-            kagglehub.dataset_download(handle, output_dir=str(folder))
+            download = kagglehub.dataset_download if "/" in handle else kagglehub.competition_download
+            download(handle, output_dir=str(folder))
     except Exception as error:  # The client's errors have no common base.
         raise CxrflowError(f"Kaggle did not give {handle}: {first_line(error)}") from error
 

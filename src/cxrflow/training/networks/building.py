@@ -1,5 +1,6 @@
 """A recipe's network as a Keras model."""
 
+from functools import partial
 from importlib import import_module
 
 import keras
@@ -9,7 +10,8 @@ from cxrflow.training.networks import NETWORKS, pretrained_weights
 
 
 def build_features(recipe: Recipe) -> keras.Model:
-    build = import_module(f"{__package__}.{NETWORKS[recipe.network.name].module}").build
+    design = NETWORKS[recipe.network.name]
+    build = partial(import_module(f"{__package__}.{design.module}").build, **design.options)
     if not (weights := pretrained_weights(recipe)):
         return build(recipe.preprocess.size)
     model = build(recipe.preprocess.size, weights)

@@ -1,19 +1,17 @@
-"""The first eight blocks of DINOv2. Its middle blocks describe texture, and its last ones what a photograph shows."""
+"""DINOv2, up to the last block that is pooled. Its middle blocks describe texture, and its last ones shapes."""
 
 import keras
 from keras import layers, ops
 
 from cxrflow.training.networks.pretrained import as_photograph, load_backbone
 
-POOLED = (4, 6, 8)
 
-
-def build(size: int, weights: str) -> keras.Model:
-    backbone = load_backbone(weights, size, num_layers=max(POOLED))
-    blocks = keras.Model(backbone.input["images"], [backbone.pyramid_outputs[f"stage{at}"] for at in POOLED])
+def build(size: int, weights: str, pooled: tuple[int, ...]) -> keras.Model:
+    backbone = load_backbone(weights, size, num_layers=max(pooled))
+    blocks = keras.Model(backbone.input["images"], [backbone.pyramid_outputs[f"stage{at}"] for at in pooled])
     pixels = keras.Input((size, size, 1), name="pixels")
-    pooled = [part for tokens in blocks(as_photograph(pixels)) for part in _pool(tokens)]
-    return keras.Model(pixels, layers.Concatenate(name="features")(pooled), name="dinov2")
+    parts = [part for tokens in blocks(as_photograph(pixels)) for part in _pool(tokens)]
+    return keras.Model(pixels, layers.Concatenate(name="features")(parts), name="dinov2")
 
 
 def _pool(tokens: keras.KerasTensor) -> list[keras.KerasTensor]:
