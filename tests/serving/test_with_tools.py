@@ -27,6 +27,8 @@ def test_the_page_by_keyboard_on_a_phone(remote, mlflow, bundle, page, tmp_path)
     add_version(remote, "page", altered(bundle, tmp_path / "named", classes=[hostile, "clear"]))
     page.on("request", lambda request: requested.append(request.url))
     page.set_viewport_size({"width": 360, "height": 740})
+    # Playwright starts to catch choosers without waiting, so a key pressed straight after could open one unseen.
+    page.on("filechooser", lambda _: None)
 
     def choose(name, data):
         with page.expect_file_chooser() as chooser:
