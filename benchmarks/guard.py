@@ -70,22 +70,26 @@ def main(root: Path, negatives: str) -> None:
         wrong = rows["cohen"][rows["cohen"]["left_out"].isin(reasons.WRONG_KIND)]
         tested = pd.factorize(wrong["patient"])[0] % 2 == 0
         others = [path for path in (root / "dicom/not_chest").iterdir() if not path.name.endswith("JPLY")]
-        impostors = {
+        wrong_kinds = {
             "CT": store.read(wrong.loc[tested & wrong["left_out"].eq(reasons.NOT_XRAY), "hash"]),
             "lateral": store.read(wrong.loc[tested & wrong["left_out"].eq(reasons.NOT_FRONTAL), "hash"]),
             "other parts": [thumbnail(decode(path.read_bytes()).pixels) for path in others],
+            **{
+                kind.name: [thumbnail(decode(path.read_bytes()).pixels) for path in sorted(kind.iterdir())]
+                for kind in sorted(root.glob("not-chest/*/"))
+            },
             "photographs": photographs(random),
             "documents": documents(random),
             "noise": [thumbnail(random.integers(256, size=(n, n), dtype=np.uint8)) for n in range(32, 432, 4)],
         }
-        print({name: len(images) for name, images in (frontal | impostors).items()})
+        print({name: len(images) for name, images in (frontal | wrong_kinds).items()})
         real = store.read(wrong.loc[~tested, "hash"] if negatives == "real" else [])
         for name, unseen in frontal.items():
             known = np.concatenate([images for other, images in frontal.items() if other != name])
             export(fit_guard(known, real, Settings().steps, seed=0), scratch / "guard.xml")
             guard = Guard(scratch / "guard.xml")
             turned = [cv2.rotate(image, at % 3) for at, image in enumerate(unseen)]
-            trials = {"frontal": unseen, **impostors, "turned": turned, "inverted": 255 - unseen}
+            trials = {"frontal": unseen, **wrong_kinds, "turned": turned, "inverted": 255 - unseen}
             began = time.perf_counter()
             results[name] = {
                 kind: 100 * np.mean([not guard.accepts(i) for i in images]) for kind, images in trials.items()
