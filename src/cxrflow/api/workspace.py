@@ -163,5 +163,5 @@ class Workspace:
 
 def _resolved(recipe: AnyRecipe, source: str | Sequence[str], changes: Mapping[str, object] | None) -> Recipe:
     sources = [source] if isinstance(source, str) else source
-    settings = [f"{key}={json.dumps(value)}" for key, value in (changes or {}).items()]
+    settings = [f"{key}={json.dumps(value, default=str)}" for key, value in (changes or {}).items()]
     return load_recipe(recipe if isinstance(recipe, Recipe) else str(recipe), sources, settings)

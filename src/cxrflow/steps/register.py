@@ -1,6 +1,5 @@
 """Register: every evaluated bundle becomes a version. Only its verdicts decide which alias it gets."""
 
-import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,16 +10,16 @@ from cxrflow.home import Home
 from cxrflow.inference.bundle import Bundle, keep_only_float32
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.champions import record_champion
+from cxrflow.registry.description import description_of, tags_of
 from cxrflow.registry.promotion import promote, served_version
 from cxrflow.registry.publishing import find_complete, make_challenger, publish
 from cxrflow.registry.runs import Run
-from cxrflow.registry.versions import OVERRIDE, Version, find_by_fingerprint
+from cxrflow.registry.versions import Version, find_by_fingerprint
 from cxrflow.steps.results import report_result, reports_folder
 from cxrflow.steps.train import Trained
 from cxrflow.training.bundle import BUNDLE
 
 _PROMOTED_ON = {"never": (), "better": ("better",), "no-worse": ("better", "no-worse")}
-_TAG_LENGTH = 4000
 
 
 def register(home: Home, recipe: Recipe, out: Path, model: Path, evaluation: Path) -> str:
@@ -51,7 +50,8 @@ def _publish(run: Run, recipe: Recipe, bundle: Path, trained: Trained, report: R
         # Evaluate may have run on another kind of processor than train. What it could not score is not served.
         if report.precision == "float32" and Bundle.read(bundle).fast:
             keep_only_float32(bundle := Path(shutil.copytree(bundle, Path(scratch) / "bundle")))
-        return publish(run, recipe.model, bundle, _tags(recipe, trained, report), _description(recipe, trained, report))
+        tags = tags_of(recipe, trained.lineage, report, trained.fingerprint)
+        return publish(run, recipe.model, bundle, tags, description_of(recipe, trained.lineage, report))
 
 
 def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
@@ -70,50 +70,3 @@ def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:
         return " is the challenger; it was not promoted, because the champion changed after the comparison"
     promote(home, version.name, version.number)
     return " is the new champion"
-
-
-def _tags(recipe: Recipe, trained: Trained, report: Report) -> dict[str, str]:
-    return {
-        "recipe": recipe.name,
-        "about": _about(recipe, trained),
-        "gate": report.gate.outcome,
-        "gate_reason": report.gate.reason[:_TAG_LENGTH],
-        "comparison": report.comparison.outcome,
-        "comparison_reason": report.comparison.reason[:_TAG_LENGTH],
-        "compared_with": str(report.comparison.champion or "none"),
-        "classes": json.dumps(recipe.classes),
-        "changes_classes": str(report.comparison.changes_classes).lower(),
-        "metrics": json.dumps({name: round(value, 4) for name, value in report.figures().items()}),
-        "headline": report.headline()[:_TAG_LENGTH],
-        "data_version": trained.lineage["data_version"],
-        "code_version": trained.lineage["code_version"],
-        "fingerprint": trained.fingerprint,
-    }
-
-
-def _about(recipe: Recipe, trained: Trained) -> str:
-    return f"{recipe.description} {trained.lineage.get('stand_ins', '')}".strip()[:_TAG_LENGTH]
-
-
-def _description(recipe: Recipe, trained: Trained, report: Report) -> str:
-    """Markdown, which is how the MLflow UI shows it."""
-    paragraphs = [
-        _plain(_about(recipe, trained)[:500]),
-        f"**Test data:** {_plain(report.headline()[:500])}.",
-        f"**Gate {report.gate.outcome}:** {_plain(report.gate.reason[:1500])}.",
-        f"**Comparison {report.comparison.outcome}:** {_plain(report.comparison.reason[:1000])}.",
-        f"**Audit:** {_plain(report.audit.findings[0][:1000])}",
-    ]
-    needs = ["failed the gate"] * (report.gate.outcome == "failed")
-    needs += ["changes the set of classes"] * report.comparison.changes_classes
-    if needs:
-        paragraphs.append(
-            f"**Needs an override.** This version {' and '.join(needs)}, so the endpoint serves it only if it has "
-            f"the tag `{OVERRIDE}` = `true`. Add that here, or use `cxrflow promote --force`."
-        )
-    return "\n\n".join([*paragraphs, "The model card is `card.html`, among the artifacts of the source run."]).strip()
-
-
-def _plain(text: str) -> str:
-    """Class and site names are the user's, and must not turn into links or markup."""
-    return "".join(f"&#{ord(char)};" if char in "\\`*_[]<>&!" else char for char in text)

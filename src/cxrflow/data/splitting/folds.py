@@ -31,13 +31,7 @@ def make_fold(manifest: Manifest, recipe: Recipe | None, earlier: pd.DataFrame |
     placed = _place(grouped, given, fractions, no_placements() if earlier is None else earlier)
     rows = rows.assign(**placed[["position", "split", "moved_from"]])
 
-    # A test image whose group is not tested. A copy among these is given the reason that matters.
-    refused = placed.index[given.eq("test") & placed["split"].ne("test")]
-    refused = refused[rows.loc[refused, "left_out"].fillna(reasons.DUPLICATE) == reasons.DUPLICATE]
-    partner = grouped[given.isin(SPLITS[:2])].groupby("group")["file"].first().reindex(rows.loc[refused, "group"])
-    rows.loc[refused, "left_out"] = [reasons.OVERLAP if known else reasons.TRAINED_BEFORE for known in partner.notna()]
-    rows.loc[refused, "detail"] = ("the same patient or picture as " + partner.astype("str")).to_numpy()
-
+    _leave_out_untestable(rows, given, placed["split"])
     trained_on = rows.loc[rows["left_out"].isna() & ~external, "group"]
     leave_out(rows, external & rows["group"].isin(trained_on), reasons.OVERLAP)
     used = rows["left_out"].isna()
@@ -45,9 +39,8 @@ def make_fold(manifest: Manifest, recipe: Recipe | None, earlier: pd.DataFrame |
     rows["moved_from"] = rows["moved_from"].where(used & ~external)
     if fractions.by == "image":
         return Fold(manifest.header, _by_image(rows, external, fractions))
-    rows.loc[used & ~external & rows.index.isin(placed.index[placed["kept_from_test"]]), "detail"] = (
-        reasons.TRAINED_BEFORE
-    )
+    kept_from_test = used & ~external & rows.index.isin(placed.index[placed["kept_from_test"]])
+    rows.loc[kept_from_test, "detail"] = reasons.TRAINED_BEFORE
     return Fold(manifest.header, rows)
 
 
@@ -107,6 +100,16 @@ def _place(rows: pd.DataFrame, given: pd.Series, fractions: Split, earlier: pd.D
     return pd.DataFrame(
         {"position": position, "split": split, "moved_from": moved_from, "kept_from_test": kept_from_test}
     )
+
+
+def _leave_out_untestable(rows: pd.DataFrame, given: pd.Series, split: pd.Series) -> None:
+    """A given test image whose group is not tested. A copy among these gets the reason that matters."""
+    refused = split.index[given.eq("test") & split.ne("test")]
+    refused = refused[rows.loc[refused, "left_out"].fillna(reasons.DUPLICATE) == reasons.DUPLICATE]
+    learned = rows.loc[given.index[given.isin(SPLITS[:2])]]
+    partner = learned.groupby("group")["file"].first().reindex(rows.loc[refused, "group"])
+    rows.loc[refused, "left_out"] = [reasons.OVERLAP if known else reasons.TRAINED_BEFORE for known in partner.notna()]
+    rows.loc[refused, "detail"] = ("the same patient or picture as " + partner.astype("str")).to_numpy()
 
 
 def _by_image(rows: pd.DataFrame, external: pd.Series, fractions: Split) -> pd.DataFrame:
