@@ -1,7 +1,7 @@
 model: pneumonia
 description: >-
   The third paper's four classes, from frozen DINOv2 features. Its bacterial and viral cases are all children's, so it
-  calls any adult's pneumonia COVID-19.
+  calls most adults' pneumonia COVID-19.
 classes: [covid-19, normal, bacterial, viral]
 sources:
   - {name: cohen, classes: [covid-19, normal]}
