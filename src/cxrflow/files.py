@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cxrflow.errors import CxrflowError
+
+_SYNCS_AT_ONCE = 16  # They wait for the disk, which can serve them together.
 
 
 @contextmanager
@@ -34,8 +37,7 @@ def whole_folder(target: Path) -> Iterator[Path]:
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        for path in *scratch.rglob("*"), scratch:
-            _sync(path)
+        sync_all([*scratch.rglob("*"), scratch])
         if target.exists():
             target.rename(replaced)
         scratch.rename(target)
@@ -45,6 +47,12 @@ def whole_folder(target: Path) -> Iterator[Path]:
             replaced.rename(target)
         for folder in scratch, replaced:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def sync_all(paths: Iterable[Path]) -> None:
+    """Bring files, and the names in folders, to the disk."""
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        list(pool.map(_sync, set(paths)))
 
 
 def _sync(path: Path) -> None:

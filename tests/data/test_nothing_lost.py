@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from cxrflow.data.cache.pixels import content_hash
 from cxrflow.data.storage.adding import add_source
-from cxrflow.data.storage.versions import restore, snapshot
+from cxrflow.data.storage.versions import listing, restore, snapshot
 from cxrflow.errors import CxrflowError
 from tests.support.commands import cxrflow, cxrflow_json, signal_at
 from tests.support.images import class_folders, fold_of, write, xray
@@ -81,10 +82,12 @@ def test_a_single_file_that_dvc_ignores_is_neither_deleted_nor_overwritten(works
 
 
 @pytest.mark.parametrize("command", ["restore", "replace"])
-@pytest.mark.parametrize("trouble", ["object", "listing", "edit"])
-def test_a_file_goes_only_once_a_sound_copy_is_in_a_version(workspace, add, command, trouble):
+@pytest.mark.parametrize("trouble", ["object", "listing", "edit", "edit that no time stamp shows"])
+def test_a_file_goes_only_once_a_sound_copy_is_in_a_version(workspace, add, monkeypatch, command, trouble):
+    if "stamp" in trouble:
+        monkeypatch.setattr("cxrflow.data.storage.repository._KnownHashes._stamped", staticmethod(dict))
     first, second = add(OLD), add(NEW)
-    if trouble == "edit":
+    if trouble.startswith("edit"):
         edit_unnoticed(workspace.data / "own/clear/7.png")
     else:
         damage(workspace, second if trouble == "listing" else content_hash(NEW["clear/7.png"]))
@@ -100,6 +103,38 @@ def test_restoring_the_present_version_undoes_an_edit_that_dvc_did_not_notice(wo
     edit_unnoticed(workspace.data / "own/clear/1.png")
     restore(workspace, version)
     assert held(workspace.data / "own") == OLD
+
+
+def test_a_run_sees_an_edit_that_keeps_the_size_and_the_time(workspace, add):
+    before = add(OLD)
+    content = edit_unnoticed(workspace.data / "own/clear/1.png")
+    assert listing(workspace, snapshot(workspace))["own/clear/1.png"] == content_hash(content)
+    assert versions(workspace) == [before, snapshot(workspace)]
+
+
+def test_files_that_have_not_changed_are_not_read_again(workspace, add, monkeypatch):
+    version, opened, real = add(OLD), [], open
+    monkeypatch.setattr("builtins.open", lambda file, *a, **k: opened.append(str(file)) or real(file, *a, **k))
+    write(workspace.data, {"own/new.png": xray(50)})
+    assert snapshot(workspace) != version
+    assert {Path(file).name for file in opened if file.endswith(".png")} == {"new.png"}
+
+
+def test_a_change_syncs_what_it_relies_on_in_time_and_not_the_whole_machine(workspace, add, monkeypatch):
+    add(OLD)
+    journal, synced = workspace.state / "changing.json", {False: set(), True: set()}
+    monkeypatch.delattr("os.sync")
+    monkeypatch.setattr("os.fsync", lambda descriptor: synced[journal.exists()].add(os.fstat(descriptor).st_ino))
+    add(NEW, replace=True)
+
+    def copies(files):
+        keys = map(content_hash, files.values())
+        return [workspace.root / ".dvc/cache/files/md5" / key[:2] / key[2:] for key in keys]
+
+    before_the_journal = [*copies(OLD), *(workspace.data / "own" / name for name in NEW)]
+    before_it_goes = [*copies(NEW), workspace.data / "own/clear", workspace.data / "own", workspace.root / "data.dvc"]
+    assert {path.stat().st_ino for path in before_the_journal} <= synced[False]
+    assert {path.stat().st_ino for path in before_it_goes} <= synced[True]
 
 
 def test_push_sends_no_damaged_object(workspace, add, tmp_path):

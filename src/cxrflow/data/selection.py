@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data import reasons
-from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.cache.pixels import file_hashes
 from cxrflow.data.manifest import SCHEMA, SPLITS, Header, Manifest, SourceFacts, leave_out
 from cxrflow.data.sources.inventory import Hashes, take_inventory
 from cxrflow.data.splitting.duplicates import find_copies
@@ -27,7 +27,7 @@ class SourceFiles:
 
     @classmethod
     def under(cls, folder: Path) -> "SourceFiles":
-        if not folder.is_dir() or not (files := {file: file_hash(folder / file) for file in walk(folder)}):
+        if not folder.is_dir() or not (files := file_hashes(folder, walk(folder))):
             raise CxrflowError(f"{folder} is not a folder of X-rays")
         return cls(folder.resolve(), files)
 

@@ -1,7 +1,7 @@
 """The pixel stores of a workspace. They are shared between recipes, so an image is decoded only when new."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from cxrflow.data.cache.store import Store
@@ -21,6 +21,11 @@ def content_hash(data: bytes) -> str:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def file_hashes(root: Path, files: Iterable[str]) -> dict[str, str]:
+    chunks = in_chunks(lambda file: file_hash(root / file), list(files), "reading files")
+    return {file: key for chunk, keys in chunks for file, key in zip(chunk, keys, strict=True)}
 
 
 def read_unchanged(path: Path, expected: str) -> bytes:

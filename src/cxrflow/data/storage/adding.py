@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.cache.pixels import file_hash, file_hashes
 from cxrflow.data.sources import read_folder
 from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.inventory import Hashes, parts_of, set_aside
@@ -64,8 +64,7 @@ def add_source(home: Home, origin: str, name: str | None = None, replace: bool =
             gone = [f"{name}/{file}" for file in existing.keys() - files.keys()] if replace else []
             if version:
                 version = changes.verified_commit(repository, version, held.keys() & {*new, *gone})
-                versions.adopt(repository, version, "found in data/")
-                held = repository.listing(version)
+                held = versions.adopt(repository, version)
             reason = f"{'replaced' if existing and replace else 'added to'} {name}"
             return Addition(name, layout, len(new), changes.change(repository, held, new, gone, reason))
         finally:
@@ -76,7 +75,7 @@ def add_source(home: Home, origin: str, name: str | None = None, replace: bool =
 def _stage(origin: str, folder: Path, staged: Path) -> dict[str, str]:
     if origin.startswith("s3://"):
         download_prefix(origin, staged)
-        files = {file: file_hash(staged / file) for file in walk(staged)}
+        files = file_hashes(staged, walk(staged))
     else:
         files = _copy(folder, staged)
     if not files:

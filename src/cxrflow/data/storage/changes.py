@@ -5,7 +5,6 @@ written, from which the next command finishes the change if this one is killed.
 """
 
 import errno
-import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,13 +12,12 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
-from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.cache.pixels import file_hash, file_hashes
 from cxrflow.data.storage.history import add_to_history, pin, pinned
 from cxrflow.data.storage.repository import Repository
 from cxrflow.errors import CxrflowError
-from cxrflow.files import require_format, whole_file, write_text
+from cxrflow.files import require_format, sync_all, whole_file, write_text
 from cxrflow.home import Home
-from cxrflow.imaging.parallel import in_chunks
 from cxrflow.processes import uninterrupted
 
 FORMAT = 1
@@ -41,15 +39,10 @@ def staging_folder(repository: Repository) -> Path:
     return folder
 
 
-def hashes_on_disk(home: Home, files: Iterable[str]) -> dict[str, str]:
-    chunks = in_chunks(lambda file: file_hash(home.data / file), list(files), "reading data/")
-    return {file: key for chunk, keys in chunks for file, key in zip(chunk, keys, strict=True)}
-
-
 def verified_commit(repository: Repository, version: str, files: Iterable[str]) -> str:
-    """The version that truly holds `files`. DVC takes a file for unchanged if its size and time are."""
+    """The version that truly holds `files`. They are read, since no time stamp shows damage to a disk."""
     home, listed = repository.home, repository.listing(version)
-    if not (edited := [file for file, key in hashes_on_disk(home, files).items() if key != listed[file]]):
+    if not (edited := [file for file, key in file_hashes(home.data, files).items() if key != listed[file]]):
         return version
     for file in edited:
         (home.data / file).touch()
@@ -71,11 +64,11 @@ def change(
     home = repository.home
     old = {file: held[file] for file in (*new, *gone) if file in held}
     _refuse_obstacles(home, new, old)
-    if repository.lacking(old.values(), old):
-        raise CxrflowError("a file under data/ changed while it was being versioned: run the command again")
+    repository.require_copies(old)
+    repository.sync(old.values())
     staged = {file: path.relative_to(_staging(home)).as_posix() for file, path in new.items()}
     journal = _Journal(reason=reason, pinned=pinned(home), version=version, old=old, new=staged)
-    os.sync()  # The copies in the cache and the staged files, all at once.
+    sync_all([*new.values(), *(_staging(home) / folder for folder in _folders(staged.values())), _staging(home)])
     with uninterrupted():
         write_text(_journal(home), journal.model_dump_json())
         _move(home, journal)
@@ -96,7 +89,7 @@ def finish_change(repository: Repository) -> None:
         require_format("the unfinished change to data/", journal.format, FORMAT)
         waiting = {file: path for file, name in journal.new.items() if (path := _staging(home) / name).exists()}
         going = [file for file in journal.old if file in waiting or file not in journal.new]
-        found = hashes_on_disk(home, (file for file in going if (home.data / file).is_file()))
+        found = file_hashes(home.data, (file for file in going if (home.data / file).is_file()))
         # A file that was edited since is in no version: it stays, or stands in the way.
         old = {file: key for file, key in found.items() if key == journal.old[file]}
         _refuse_obstacles(home, waiting, old)
@@ -106,11 +99,16 @@ def finish_change(repository: Repository) -> None:
     shutil.rmtree(_staging(home), ignore_errors=True)
 
 
+def _folders(files: Iterable[str]) -> set[PurePosixPath]:
+    """Those that hold the files, at any depth, less the root."""
+    return {parent for file in files for parent in PurePosixPath(file).parents[:-1]}
+
+
 def _refuse_obstacles(home: Home, new: Mapping[str, Path], old: Mapping[str, str]) -> None:
     def refuse(file: object, what: str) -> CxrflowError:
         return CxrflowError(f"data/{file} {what}, so no version has a copy: move it out of data/, and try again")
 
-    for folder in {parent for file in (*new, *old) for parent in PurePosixPath(file).parents[:-1]}:
+    for folder in _folders([*new, *old]):
         if folder.is_absolute() or ".." in folder.parts:
             raise CxrflowError(f"the data version names a folder outside data/: {folder}")
         if (home.data / folder).is_symlink() and str(folder) not in old:
@@ -128,13 +126,13 @@ def _refuse_obstacles(home: Home, new: Mapping[str, Path], old: Mapping[str, str
 
 
 def _move(home: Home, journal: _Journal) -> None:
-    gone = [PurePosixPath(file) for file in journal.old.keys() - journal.new.keys()]
+    gone = journal.old.keys() - journal.new.keys()
     for file in gone:
         (home.data / file).unlink()
-    for folder in sorted({parent for file in gone for parent in file.parents[:-1]}, reverse=True):
+    for folder in sorted(_folders(gone), reverse=True):
         with suppress(OSError):  # It is not empty.
             (home.data / folder).rmdir()
-    for folder in {PurePosixPath(), *(PurePosixPath(file).parent for file in journal.new)}:
+    for folder in PurePosixPath(), *_folders(journal.new):
         (home.data / folder).mkdir(parents=True, exist_ok=True)
     for name, staged in journal.new.items():
         _rename(_staging(home) / staged, home.data / name)
@@ -155,11 +153,12 @@ def _rename(staged: Path, target: Path) -> None:
 
 def _close(repository: Repository, journal: _Journal) -> str:
     home = repository.home
+    changed = (home.data / folder for folder in _folders([*journal.old, *journal.new]))
+    sync_all([*filter(Path.is_dir, changed), home.data, home.root])  # The journal goes only once the moves will last.
     version = journal.version or repository.commit()
     if pinned(home) == journal.pinned:  # Otherwise it is pinned already, or git has brought another since.
         pin(home, version, [file for file in repository.listing(version) if (home.data / file).exists()])
     add_to_history(home, version, journal.reason)
-    os.sync()
     _journal(home).unlink()
     shutil.rmtree(_staging(home), ignore_errors=True)
     return version

@@ -1,5 +1,6 @@
 """The workspace's DVC repository: its cache of objects, and its remote."""
 
+import copy
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,9 +10,29 @@ from typing import Any
 
 from cxrflow.data.cache.pixels import file_hash
 from cxrflow.errors import CxrflowError, first_line
-from cxrflow.files import read_json, whole_file, write_text
+from cxrflow.files import read_json, sync_all, whole_file, write_text
 from cxrflow.home import Home
 from cxrflow.imaging.parallel import in_chunks
+
+
+@dataclass(frozen=True)
+class _KnownHashes:
+    """DVC's memory of files' hashes. By itself it misses an edit that keeps a file's size and time.
+
+    So it is also shown when the file's status last changed, which no program can set back.
+    """
+
+    state: Any
+
+    def get_many(self, paths: Iterable[str], fs: Any, infos: Mapping[str, dict[str, Any]]) -> Any:
+        return self.state.get_many(paths, fs, {path: self._stamped(info) for path, info in infos.items()})
+
+    def save_many(self, items: Iterable[tuple[str, Any, dict[str, Any] | None]], fs: Any) -> None:
+        self.state.save_many(((path, key, info and self._stamped(info)) for path, key, info in items), fs)
+
+    @staticmethod
+    def _stamped(info: dict[str, Any]) -> dict[str, Any]:
+        return info | {"mtime": (info["mtime"], info["created"])}  # `created` is st_ctime.
 
 
 @dataclass(frozen=True)
@@ -28,10 +49,13 @@ class Repository:
         from dvc_data.hashfile.transfer import transfer
 
         cache = self.dvc.cache.local
-        staging, _, tree = build(cache, str(self.home.data), self.dvc.fs, "md5", ignore=self.dvc.dvcignore)
+        strict = copy.copy(cache)
+        strict.state = _KnownHashes(cache.state)
+        staging, _, tree = build(strict, str(self.home.data), self.dvc.fs, "md5", ignore=self.dvc.dvcignore)
         self.is_sound(version := str(tree.hash_info.value))
-        if transfer(staging, cache, {tree.hash_info}, shallow=False).failed:
+        if (copied := transfer(staging, cache, {tree.hash_info}, shallow=False)).failed:
             raise CxrflowError(f"{self.home.data} could not be copied to DVC's cache: is the disk full?")
+        self.sync([version, *(key.value for key in copied.transferred)])
         return version
 
     def listing(self, version: str) -> dict[str, str]:
@@ -60,6 +84,15 @@ class Repository:
 
         checked = in_chunks(is_held, sorted(set(names)), "verifying")
         return [name for chunk, held in checked for name, sound in zip(chunk, held, strict=True) if not sound]
+
+    def require_copies(self, files: Mapping[str, str]) -> None:
+        """Make sure that a sound copy of each of these files under `data/` is in the cache."""
+        if self.lacking(files.values(), files):
+            raise CxrflowError("a file under data/ changed while it was being versioned: run the command again")
+
+    def sync(self, names: Iterable[str]) -> None:
+        """DVC leaves it to the system when an object reaches the disk."""
+        sync_all(each for path in map(self.path, names) for each in (path, path.parent, path.parent.parent))
 
     def passes_over(self, folder: Path) -> bool:
         return folder.is_symlink() or (folder / ".dvc").exists() or self.dvc.dvcignore.is_ignored_dir(str(folder))

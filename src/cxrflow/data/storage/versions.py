@@ -45,14 +45,15 @@ def _version_as_found(repository: Repository) -> str:
             f"data.dvc names version {wanted}, and data/ holds {version}: `cxrflow data pull` fetches the "
             f"first, and `cxrflow data restore {version[:8]}` keeps the second"
         )
-    adopt(repository, version, "found in data/")
+    adopt(repository, version)
     return version
 
 
-def adopt(repository: Repository, version: str, reason: str) -> None:
-    """Make the version that `data/` holds the present one."""
-    pin(repository.home, version, repository.listing(version))
-    add_to_history(repository.home, version, reason)
+def adopt(repository: Repository, version: str) -> dict[str, str]:
+    """Make the version that `data/` holds the present one. Returns its listing."""
+    pin(repository.home, version, files := repository.listing(version))
+    add_to_history(repository.home, version, "found in data/")
+    return files
 
 
 def listing(home: Home, version: str) -> dict[str, str]:
@@ -67,10 +68,7 @@ def push(home: Home) -> tuple[str, int]:
         if not repository.has_remote:
             raise CxrflowError("no data remote is set: set CXRFLOW_DATA_REMOTE to s3://BUCKET/PREFIX")
         version = changes.verified_commit(repository, version, repository.listing(version))
-        adopt(repository, version, "found in data/")
-        files = repository.listing(version)
-        if repository.lacking(files.values(), files):
-            raise CxrflowError("a file under data/ changed while it was being versioned: run the command again")
+        repository.require_copies(adopt(repository, version))
         return version, int(repository.dvc.push([str(home.root / "data.dvc")]))
 
 
