@@ -8,9 +8,10 @@ from cxrflow.data.selection import SourceFiles, build_manifest
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.evaluation.judging import evaluate_bundle
 from cxrflow.inference.predictor import Predictor
+from cxrflow.registry.runs import Run
 from cxrflow.training.bundle import train_bundle
 from tests.support.images import class_folders, recipe, write, xray
-from tests.support.models import QUICK
+from tests.support.models import QUICK, add_version
 
 
 def test_the_core_goes_from_a_folder_to_a_verdict_without_a_workspace(tmp_path, monkeypatch):
@@ -39,3 +40,15 @@ def test_a_workspace_checks_runs_and_answers(demo, tmp_path, capfd):
     with pytest.raises(cxrflow.CxrflowError, match="needs the source absent"):
         workspace.run("demo", source="absent")
     assert capfd.readouterr().out == ""
+
+
+def test_two_recipes_of_one_name_are_refused_before_either_runs(tmp_path):
+    with pytest.raises(cxrflow.CxrflowError, match="two of the recipes are named"):
+        cxrflow.Workspace(tmp_path).run_all([recipe(), recipe(**QUICK)])
+
+
+def test_evaluate_leads_with_the_recipes_primary_metric_even_if_its_run_could_not_measure_it(tracked, bundle, tmp_path):
+    version = add_version(tracked, "m", bundle, metrics='{"accuracy": 0.9}', headline="too few patients")
+    Run(tracked, version.run_id).log_parameters(recipe(gate={"primary": "roc_auc"}).model_dump(mode="json"))
+    found = cxrflow.Workspace(tracked.root).evaluate("m/1", write(tmp_path / "new", class_folders(range(1000, 1040))))
+    assert found.headline == f"ROC AUC {found.metrics.overall['roc_auc'].value:.3f}"

@@ -3,11 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError
 from cxrflow.registry.champions import record_champion, standing
 from cxrflow.registry.connection import connect
 from cxrflow.registry.promotion import promote, rollback
+from cxrflow.registry.runs import Run
 from cxrflow.registry.versions import Reference, find, require
+from tests.support.images import class_folders, recipe, write
 from tests.support.models import add_version, altered, set_champion
 
 
@@ -105,6 +108,14 @@ def test_no_edit_of_a_tag_breaks_promotion(tracked, add, edited):
     assert (rollback(tracked, "m"), champion(tracked).headline) == (1, "")
 
 
+def test_an_edited_tag_does_not_stop_a_check_of_the_data(tracked, add):
+    add()
+    with connect(tracked) as client:
+        client.set_registered_model_tag("m", "champions", "one, two")
+    write(tracked.data / "own", class_folders(range(80)))
+    assert Workspace(tracked.root).check(recipe(model="m", checks={"min_per_class": 1})).ok
+
+
 def test_promotions_at_the_same_moment_are_all_on_record(tracked, add):
     numbers, start = range(1, 7), threading.Barrier(6)
     for _ in numbers:
@@ -139,6 +150,7 @@ def test_rollback_passes_over_a_bundle_that_no_endpoint_could_load(tracked, bund
 
 def test_what_is_not_there(tracked, add):
     assert [find(tracked, Reference.parse(text)) for text in ("m", "m@other", "m/7", "absent")] == [None] * 4
+    assert Run(tracked, "0" * 32).parameter("gate.primary") is None
     with pytest.raises(CxrflowError, match="there is no m/7"):
         promote(tracked, "m", 7)
     with pytest.raises(CxrflowError, match="there is no model absent"):

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cxrflow.api.results import DataCheck, Model, RunResult
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.files import whole_folder
 from cxrflow.home import Home
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.recipes.schema import Recipe
+from cxrflow.recipes.schema import Gate, Recipe
 
 if TYPE_CHECKING:
     from cxrflow.data.storage.adding import Addition
@@ -112,6 +112,7 @@ class Workspace:
 
     def run_all(self, recipes: Sequence[Recipe]) -> list[RunResult]:
         """One recipe's failure does not stop the others: its result has an `error`."""
+        require_distinct_names(recipes)
         from cxrflow.api.running import run_recipes
 
         return run_recipes(self.home, recipes)
@@ -154,11 +155,19 @@ class Workspace:
     def evaluate(self, model: Model | str, path: str | Path, patient_ids: str | None = None) -> "FolderScore":
         """Score a version on a labelled folder, less the images that overlap its training data."""
         from cxrflow.evaluation.folder import score_folder
+        from cxrflow.registry.runs import Run
 
         home, folder, loaded = self.home, Path(path), self.load(model) if isinstance(model, str) else model
         table = home.state / "evaluations" / f"{loaded.version.key}-{folder.resolve().name}.csv"
-        primary = loaded.version.primary
+        primary = Run(home, loaded.version.run_id).parameter("gate.primary") or Gate().primary
         return score_folder(loaded.predictor, folder, patient_ids, primary, home.cache, home.hash_key(), table)
+
+
+def require_distinct_names(recipes: Sequence[Recipe]) -> None:
+    """A run's results, and a cluster's schedules, are told apart by their recipes' names."""
+    for at, recipe in enumerate(recipes):
+        if any(other.name == recipe.name for other in recipes[:at]):
+            raise UsageError(f"two of the recipes are named {recipe.name}: give each a name of its own")
 
 
 def _resolved(recipe: AnyRecipe, source: str | Sequence[str], changes: Mapping[str, object] | None) -> Recipe:

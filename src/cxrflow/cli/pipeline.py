@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cxrflow.cli.options import Changes, Json, Recipes, Sources, terminal_for
-from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.errors import CxrflowError
 
 if TYPE_CHECKING:
     from cxrflow.api.results import RunResult
@@ -64,14 +64,14 @@ def compile_pipeline(
 
 
 def load_all(names: Sequence[str], sources: list[str] | None, changes: list[str] | None) -> list["Recipe"]:
+    from cxrflow.api.workspace import require_distinct_names
     from cxrflow.recipes.loading import load_recipe
     from cxrflow.training.networks import check_network
 
     recipes = [load_recipe(name, sources or (), changes or ()) for name in names]
-    for at, recipe in enumerate(recipes):
+    require_distinct_names(recipes)
+    for recipe in recipes:
         check_network(recipe)
-        if any(other.name == recipe.name for other in recipes[:at]):
-            raise UsageError(f"two of the recipes are named {recipe.name}: give each a name of its own")
     return recipes
 
 

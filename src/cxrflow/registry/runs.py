@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
 
 from cxrflow import progress
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
-from cxrflow.registry.connection import connect, experiment_id
+from cxrflow.registry.connection import connect, experiment_id, is_absent
 
 PIPELINE_RUN = "pipeline_run"  # A tag: the run on Kubeflow that this one is part of.
 _LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on Kubeflow add up to.
@@ -35,6 +36,16 @@ class Run:
             created = client.create_run(experiment, tags={**tags, **owner}, run_name=name)
         progress.emit("run", id=created.info.run_id)
         return cls(home, created.info.run_id)
+
+    def parameter(self, name: str) -> str | None:
+        """None also if the run is gone, which a version may outlast."""
+        with connect(self.home) as client:
+            try:
+                return dict[str, str](client.get_run(self.id).data.params).get(name)
+            except MlflowException as error:
+                if is_absent(error):
+                    return None
+                raise
 
     def log_parameters(self, values: Mapping[str, Any]) -> None:
         parameters = [Param(_key(name), str(value)[:6000]) for name, value in _flatten(values)]

@@ -71,10 +71,6 @@ class Version:
         return self._parsed("metrics", dict[str, float]) or {}
 
     @property
-    def primary(self) -> str:
-        return next(iter(self.metrics), "balanced_accuracy") if "headline" in self.tags else "balanced_accuracy"
-
-    @property
     def headline(self) -> str:
         figure = self.metrics.get("balanced_accuracy")  # Release 0.1.0 wrote no headline.
         return self.tags.get("headline", "" if figure is None else f"balanced accuracy {figure:.3f}")
