@@ -1,7 +1,7 @@
 """`cxrflow data ...`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -81,19 +81,7 @@ def check(
             terminal.json({"ok": found.ok, **vars(found), "report": str(found.report)})
         else:
             for name, held in found.sources.items():
-                kind = held["layout"] + (", external" if held["external"] else "")
-                by_study = f"; {held['split_by_study']:,} images are split by study" * bool(held["split_by_study"])
-                counts = f"{held['images']:,} images, {held['patients']:,} patient ids{by_study}"
-                terminal.say(f"{name} ({kind}): {counts}", "bold")
-                terminal.say(f"  labels:   {_counts(held['labels'])}")
-                if held["stand_ins"]:
-                    terminal.say(f"  stand in: {_counts(held['stand_ins'])}")
-                if not held["external"]:
-                    terminal.say(
-                        f"  teaches:  {'yes' if held['can_teach'] else 'no: it has no two classes side by side'}"
-                    )
-                    terminal.say(f"  splits:   {_counts(held['splits'])}")
-                terminal.say(f"  left out: {_counts(held['left_out'])}")
+                _show_source(terminal, name, held)
             for note in found.notes:
                 terminal.say(f"note: {note}", "yellow")
             terminal.say(f"Report: {terminal.shown(found.report)}")
@@ -151,6 +139,19 @@ def _restore(terminal: "Terminal", version: str | None) -> None:
     with terminal.watching():
         restored = terminal.workspace.restore(version)
     terminal.say(f"data/ is at version {restored}.")
+
+
+def _show_source(terminal: "Terminal", name: str, held: Mapping[str, Any]) -> None:
+    kind = held["layout"] + (", external" if held["external"] else "")
+    by_study = f"; {held['split_by_study']:,} images are split by study" if held["split_by_study"] else ""
+    terminal.say(f"{name} ({kind}): {held['images']:,} images, {held['patients']:,} patient ids{by_study}", "bold")
+    terminal.say(f"  labels:   {_counts(held['labels'])}")
+    if held["stand_ins"]:
+        terminal.say(f"  stand in: {_counts(held['stand_ins'])}")
+    if not held["external"]:
+        terminal.say(f"  teaches:  {'yes' if held['can_teach'] else 'no: it has no two classes side by side'}")
+        terminal.say(f"  splits:   {_counts(held['splits'])}")
+    terminal.say(f"  left out: {_counts(held['left_out'])}")
 
 
 def _show_addition(terminal: "Terminal", added: "Addition", as_json: bool) -> None:

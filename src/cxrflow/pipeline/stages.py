@@ -7,7 +7,7 @@ from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, whole_folder, write_json
 from cxrflow.recipes.loading import load_recipe
-from cxrflow.steps.running import RESULT, STEPS
+from cxrflow.steps.running import RESULT, inputs_in
 
 OUTPUTS = Path("outputs")
 
@@ -20,9 +20,8 @@ def run_stage(step: str, recipe: str) -> str:
             write_json(scratch / RESULT, read_json(done))
         summary = "nothing has changed"
     else:
-        inputs = {argument: OUTPUTS / earlier for argument, earlier in STEPS[step].items()}
         with (workspace := Workspace()).home.exclusive():
-            summary = workspace.step(step, load_recipe(recipe), OUTPUTS / step, **inputs)
+            summary = workspace.step(step, load_recipe(recipe), OUTPUTS / step, **inputs_in(OUTPUTS, step))
     if step == "register":
         write_json(OUTPUTS / "metrics.json", read_json(OUTPUTS / step / RESULT)["metrics"])
     return summary

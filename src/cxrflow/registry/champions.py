@@ -46,10 +46,9 @@ class Standing:
     def besides(self, version: Version | None) -> Iterator[Version]:
         """The others on record that may still be served, the latest first."""
         for number in self.record:
-            other = (
-                None if version and number == version.number else find(self.home, Reference(self.name, None, number))
-            )
-            if other and not other.objection(None):
+            if version and number == version.number:
+                continue
+            if (other := find(self.home, Reference(self.name, None, number))) and not other.objection(None):
                 yield other
 
     def is_latest(self, version: Version) -> bool:

@@ -62,17 +62,20 @@ def _create(home: Home) -> None:
 
 def _relocate(home: Home, roots: list[str]) -> None:
     with closing(sqlite3.connect(home.database, timeout=60)) as database, database:
+        runs = [run for (run,) in database.execute("SELECT run_uuid FROM runs")]
         for root in roots:
-            # In a copy, release 0.1.0 went on writing to the original.
-            for (run,) in database.execute("SELECT run_uuid FROM runs").fetchall():
-                if (theirs := Path(url2pathname(urlsplit(root).path), run)).is_dir() and not (
-                    home.artifacts / run
-                ).exists():
-                    with whole_folder(home.artifacts / run) as scratch:
-                        shutil.copytree(theirs, scratch, dirs_exist_ok=True)
+            _bring_over(runs, Path(url2pathname(urlsplit(root).path)), home.artifacts)
             for table, column in _LOCATIONS:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column}, 1, length(:old)) = :old",
                     {"old": root, "new": home.artifacts.as_uri()},
                 )
+
+
+def _bring_over(runs: list[str], theirs: Path, ours: Path) -> None:
+    """In a copy, release 0.1.0 went on writing to the original."""
+    for run in runs:
+        if (theirs / run).is_dir() and not (ours / run).exists():
+            with whole_folder(ours / run) as scratch:
+                shutil.copytree(theirs / run, scratch, dirs_exist_ok=True)

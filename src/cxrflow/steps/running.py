@@ -24,10 +24,13 @@ STEPS: dict[str, dict[str, str]] = {
 }
 
 
+def inputs_in(folder: Path, name: str) -> dict[str, Path]:
+    """A step's inputs, where each step's output is in a subfolder of that step's name."""
+    return {argument: folder / earlier for argument, earlier in STEPS[name].items()}
+
+
 def run_step_in(home: Home, folder: Path, name: str, recipe: Recipe) -> str:
-    """With each step's output in a subfolder of that step's name."""
-    inputs = {argument: folder / earlier for argument, earlier in STEPS[name].items()}
-    return run_step(home, name, recipe, folder / name, **inputs)
+    return run_step(home, name, recipe, folder / name, **inputs_in(folder, name))
 
 
 def run_step(home: Home, name: str, recipe: Recipe, out: Path, **inputs: Path | str) -> str:
