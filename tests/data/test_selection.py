@@ -61,6 +61,13 @@ def test_labels_are_mapped_and_a_finding_that_a_source_does_not_record_is_unknow
     ]
 
 
+def test_a_source_of_normals_alone_gives_a_negative_for_every_finding(workspace):
+    write(workspace.data / "own", {"mass/1.png": xray(1), "edema/2.png": xray(2)})
+    write(workspace.data / "well", {"No Finding/3.png": xray(3)})
+    manifest = fold_of(workspace, recipe(["own", "well"], ["mass", "edema"], multi_label=True))
+    np.testing.assert_array_equal(manifest.targets(manifest.rows), [[0, 1], [1, 0], [0, 0]])
+
+
 def test_other_sources_lend_their_laterals_and_cannot_stop_a_run(workspace):
     write(workspace.data / "own", class_folders(range(2)))
     write(workspace.data / "broken", {"1.png": xray(7)})

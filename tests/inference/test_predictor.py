@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from cxrflow.errors import CxrflowError, ImageError
 from cxrflow.imaging.phantom import phantom
@@ -49,6 +50,18 @@ def test_a_bundle_that_is_corrupt_newer_or_wrong_does_not_load(bundle, tmp_path)
     for name, cause in causes.items():
         with pytest.raises(CxrflowError, match=cause):
             Predictor(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("chances", "labels", "doubted"),
+    [([0.55, 0.01], ["a"], ["a"]), ([0.99, 0.45], ["a"], ["b"]), ([0.01, 0.99], ["b"], [])],
+)
+def test_a_multi_label_answer_names_just_the_findings_in_doubt(bundle, tmp_path, chances, labels, doubted):
+    calibration = {"multi_label": True, "scale": 1e-6, "bias": logit(chances).tolist(), "thresholds": [0.5, 0.5]}
+    predictor = Predictor(altered(bundle, tmp_path / "fixed", classes=["a", "b"], calibration=calibration))
+    answer = predictor.predict(encoded(phantom(900)))
+    assert (answer["labels"], answer["uncertain_labels"], answer["uncertain"]) == (labels, doubted, bool(doubted))
+    assert answer["thresholds"] == {"a": 0.5, "b": 0.5}
 
 
 def test_saliency_finds_a_planted_lesion_and_beats_a_random_map(predictor):

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from cxrflow.home import Home
+from tests.support.commands import cxrflow
 from tests.support.images import xray
+from tests.support.models import add_version
 
 # With the installed package taken off the path, this shows that a version carries its own code.
 SCRIPT = """
@@ -29,3 +32,12 @@ def test_pyfunc_loads_in_a_fresh_process_without_pickle_or_tensorflow(demo, pred
     assert [error["error"]["code"] for error in errors] == ["not_an_image", "malformed", "malformed"]
     assert not imported_tensorflow
     assert "/code/cxrflow/" in code
+
+
+def test_pyfunc_loads_in_a_moved_workspace_once_a_command_has_opened_its_registry(tracked, bundle, tmp_path):
+    add_version(tracked, "m", bundle)
+    moved = Home.open(tracked.root.rename(tmp_path / "moved"))
+    cxrflow(moved.root, "models")
+    command, settings = [sys.executable, "-c", SCRIPT, "models:/m/1"], {"MLFLOW_TRACKING_URI": moved.tracking_uri}
+    output = subprocess.check_output(command, input=xray(900, opacity=True), cwd=tmp_path, env=os.environ | settings)
+    assert json.loads(output)[0][0]["label"] == "opacity"
