@@ -29,11 +29,11 @@ def trial(tmp_path):
 
     def trial(case=CASE, called=CASE, **columns):
         facts = {"source": "a", "site": None, "view": "PA", "age": 50.0} | columns
-        learn, test = (pd.DataFrame({"hash": map(str, range(at, at + COUNT)), **facts}) for at in (0, COUNT))
+        train, test = (pd.DataFrame({"hash": map(str, range(at, at + COUNT)), **facts}) for at in (0, COUNT))
         targets, answers = (np.stack([flags, ~flags], 1) for flags in (case, called))
         resamples = Resamples(test["hash"])
         model = Statistics(Scored(targets * 1.0, answers * 1.0, answers, False), resamples)
-        rivals = run_probes(learn, targets * 1.0, test, targets * 1.0, images, False)
+        rivals = run_probes(train, targets * 1.0, test, targets * 1.0, images, False)
         probes = {name: Statistics(scored, resamples) for name, scored in rivals.items()}
         probes["blanked"] = probes["border"]
         metrics = measure(model, RECIPE.classes)

@@ -60,6 +60,21 @@ def test_without_any_contrast_a_recipe_fits_on_what_it_has_and_says_what_would_h
     ]
 
 
+def test_of_several_kinds_of_case_all_together_weigh_what_their_own_sources_normals_do(workspace):
+    write(workspace.data / "adults", class_folders(range(80), ("covid", "normal")))
+    kinds = ("bacterial", "viral", "normal")
+    write(workspace.data / "children", {f"{kinds[n % 3]}/{n}.png": xray(n) for n in range(80, 200)})
+    asked = recipe(["adults", "children"], classes=["covid", *kinds], train=WITHIN)
+    fold = fold_of(workspace, asked)
+    train, validation = examples_of(fold, asked, None)
+    rows = fold.used().set_index("hash").loc[train.hashes]
+    totals = pd.Series(train.case_weights).groupby([rows["source"].to_numpy(), train.targets[:, -1]]).sum()
+    for source in "adults", "children":
+        assert totals[source, 0] == pytest.approx(totals[source, 1], rel=1e-4)
+    normal = validation.targets[:, -1] == 1
+    assert validation.case_weights[normal].sum() == pytest.approx(validation.case_weights[~normal].sum(), rel=1e-4)
+
+
 def test_a_lent_contrast_teaches_the_disease_and_not_the_source_and_is_no_evidence(tracked, tmp_path):
     write(tracked.data / "lender", class_folders(range(500), ("haze", "clear")))
     write(tracked.data / "cases", {f"opacity/{n}.png": marked(n, True) for n in range(500, 600)})

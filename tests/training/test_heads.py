@@ -47,6 +47,27 @@ def test_a_head_uses_only_the_features_that_shap_ranks_first(tmp_path, kind):
     assert {path.name for path in tmp_path.iterdir()} == {"shap-importance.png", "shap-summary.png"}
 
 
+def test_a_source_that_lacks_a_class_does_not_rule_it_out_by_its_look(tmp_path):
+    """Adults lend `covid` against `normal`, and children the rest. Feature 0 shows disease, 1 youth, 2 a virus."""
+    classes, random = ["covid", "normal", "bacterial", "viral"], np.random.default_rng(0)
+
+    def patients(*kinds):
+        label, youth = np.repeat(kinds, 200, axis=0).T
+        features = random.normal(size=(len(label), 6))
+        features[:, :3] += np.column_stack([3 * (label != 1), 8 * youth, 4 * (label == 3)])
+        targets = np.eye(4)[label.astype(int)]
+        return Table(features, targets, targets, np.where(label > 1, 0.5, 1))
+
+    seen = [(0, 0), (1, 0), (1, 1), (2, 1), (3, 1)]
+    head = fit_head(recipe(classes=classes), patients(*seen), patients(*seen), tmp_path)
+    test = patients(*seen)
+    assert np.mean(head(test.features).argmax(axis=1) == test.targets.argmax(axis=1)) > 0.9
+    # Whether a patient is ill does not depend on a look that both sides of every contrast share.
+    adults, teenagers = (head(patients((0, youth)).features)[:, 1] for youth in (0, 0.5))
+    assert np.mean(teenagers < 0) == pytest.approx(np.mean(adults < 0), abs=0.04)
+    np.testing.assert_array_less(np.delete(head(test.features), 1, axis=1).max(axis=1), 1e-9)
+
+
 def test_an_unknown_finding_is_not_learned_as_absent(tmp_path):
     def findings(of):
         return Table(of.features, of.targets, head_weights(of.targets, np.zeros(len(of.targets)), True))

@@ -99,7 +99,8 @@ def _guard_accepts(frontal: Sequence[GuardTrial]) -> Iterator[Check]:
         text = f"the input guard refuses {trial.refused} of {trial.count} {trial.images}, over {MAY_REFUSE:.0%}"
         yield Check(passed=False, text=text)
     if frontal and not strict:
-        yield Check(passed=True, text="the input guard accepts the frontal X-rays of every source and age band")
+        text = f"the input guard refuses at most {MAY_REFUSE:.0%}, or one image, of every source and age band"
+        yield Check(passed=True, text=text)
 
 
 def _evidence_elsewhere(given_away: list[str], external: Mapping[str, External]) -> Iterator[Check]:

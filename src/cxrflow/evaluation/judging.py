@@ -1,7 +1,7 @@
 """From a bundle and the held-out rows of a fold to a report: the metrics, the audit and the gate's verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -33,7 +33,7 @@ class Evaluation:
 
 
 def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Images, cache: Path) -> Evaluation:
-    """Stand-ins are scored apart, and play no part in the metrics, the audit or the gate."""
+    """Stand-ins are scored apart, and are in no metric, probe or floor."""
     every = answer(predictor, fold, fold.used("test", EXTERNAL), images, cache)
     answers, lenders = every.among(~every.rows["stand_in"]), every.rows.loc[every.rows["stand_in"], "source"]
     rivals = _rivals(predictor, fold, answers, images, cache)
@@ -119,5 +119,8 @@ def _fallback(
 ) -> dict[str, Metrics]:
     if predictor.precision == "float32":
         return {}
-    exact = answer(Predictor(predictor.folder, exact=True), fold, served.rows, images, cache, "scoring in float32")
+    predictor = Predictor(predictor.folder, exact=True)
+    exact = replace(
+        served, scored=score(predictor, fold, served.rows, images.prepared.one, cache, "scoring in float32")
+    )
     return {name: measure(exact.among(rows).statistics(), fold.header.classes) for name, rows in parts.items()}

@@ -1,7 +1,7 @@
 """What a model is fitted and validated on: images in the pixel store, with their targets and weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from cxrflow.data import contrasts
 from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import Fold
 from cxrflow.evaluation.bootstrap import MIN_GROUPS
+from cxrflow.recipes.labels import NORMAL
 from cxrflow.recipes.schema import Recipe
 
 FEW = 5  # The images of a class smaller than this weigh no more than if it had this many.
@@ -25,13 +26,14 @@ class Examples:
     targets: NDArray[np.float32]
     weights: Weights  # In a network's loss.
     head_weights: Weights
+    case_weights: Weights | None = None  # Of each image, for a head that first tells every case from `normal`.
 
 
 def examples_of(fold: Fold, recipe: Recipe, store: Store) -> tuple[Examples, Examples]:
     """Those to fit on, and those to validate and calibrate on."""
 
     def overall(rows: pd.DataFrame) -> Examples:
-        targets, strata = fold.targets(rows), (rows["source"] + " " + rows["view"].fillna("")).to_numpy()
+        targets, strata = fold.targets(rows), _source_and_view(rows)
         weights = balancing_weights(targets, recipe.multi_label), head_weights(targets, strata, recipe.multi_label)
         return Examples(store, list(rows["hash"]), targets, *weights)
 
@@ -43,9 +45,25 @@ def examples_of(fold: Fold, recipe: Recipe, store: Store) -> tuple[Examples, Exa
     fitted, weights = train[teaches], weights[teaches] * np.float32(teaches.mean())
     # The model does not see the other training patients, so they too can validate it.
     unseen = pd.concat([validation, train[~train["group"].isin(fitted["group"])]], ignore_index=True)
-    return Examples(store, list(fitted["hash"]), fold.targets(fitted), weights, weights), overall(
-        _real_if_enough(unseen)
-    )
+    checked = _real_if_enough(unseen)
+    parts = Examples(store, list(fitted["hash"]), fold.targets(fitted), weights, weights), overall(checked)
+    if recipe.multi_label or NORMAL not in recipe.classes or weights.any(axis=0).sum() < 3:
+        return parts
+    fitted_sides, checked_sides = (_case_or_normal(part.targets, recipe) for part in parts)
+    within = contrasts.contrast_weights(fitted_sides, contrasts.strata(fitted), multi_label=False)
+    across = head_weights(checked_sides, _source_and_view(checked), multi_label=False)
+    if not within.any():
+        return parts
+    return replace(parts[0], case_weights=within.sum(axis=1)), replace(parts[1], case_weights=across.sum(axis=1))
+
+
+def _case_or_normal(targets: NDArray[np.float32], recipe: Recipe) -> NDArray[np.float32]:
+    normal = targets[:, recipe.classes.index(NORMAL)]
+    return np.column_stack([1 - normal, normal])
+
+
+def _source_and_view(rows: pd.DataFrame) -> np.ndarray:
+    return np.asarray(rows["source"] + " " + rows["view"].fillna(""))
 
 
 def _real_if_enough(rows: pd.DataFrame) -> pd.DataFrame:

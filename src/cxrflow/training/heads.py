@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from cxrflow.imaging.parallel import CORES
 from cxrflow.inference.calibration import Floats
 from cxrflow.inference.heads import Head, Layers, Trees
 from cxrflow.recipes import schema
+from cxrflow.recipes.labels import NORMAL
 
 STRENGTHS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C.
 NEVER = -10.0  # The logit of a class that has no training image.
@@ -28,6 +30,7 @@ class Table:
     features: Floats
     targets: Floats
     weights: Floats  # Of each target.
+    case_weights: Floats | None = None
 
     def task(self, finding: int | None) -> tuple[Floats, np.ndarray, Floats]:
         """Features, truth and weights: for one finding, or for exclusive classes."""
@@ -57,6 +60,8 @@ def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path
     train, validation = (replace(table, features=scaler.transform(table.features)) for table in (train, validation))
     if settings.kind == "mlp":
         first, *later = as_layers(fit_estimator("mlp", train, seed), len(recipe.classes))
+    elif train.case_weights is not None:
+        first, *later = _case_then_kind(train, validation, recipe.classes.index(NORMAL))
     else:
         first, later = _logistic(train, validation, recipe.multi_label), []
     # The scaling and the choice of features become part of the first layer.
@@ -142,6 +147,34 @@ def _logistic(train: Table, validation: Table, multi_label: bool) -> Floats:
         best = loss, np.hstack([layer for _, layer in tried])
     assert best is not None
     return best[1]
+
+
+def _case_then_kind(train: Table, validation: Table, normal: int) -> tuple[Floats, Floats]:
+    """Two regressions: whether an image is a case and, among the cases, of which class.
+
+    In a single one, a source that lacks a class would teach that its look rules that class out, and cases from
+    elsewhere would be called normal for it. As two layers, the likeliest case has a logit of zero, the others fall
+    behind it, and `normal` has the first regression's log-odds.
+    """
+    classes = np.eye(train.targets.shape[1])
+    cases = np.flatnonzero(classes[normal] == 0)
+
+    def whether(table: Table) -> Table:
+        assert table.case_weights is not None
+        sides = np.column_stack([table.targets[:, cases].sum(axis=1), table.targets[:, normal]])
+        return Table(table.features, sides, sides * table.case_weights[:, None])
+
+    def which(table: Table) -> Table:
+        totals = table.weights[:, cases].sum(axis=0)
+        return Table(table.features, table.targets[:, cases], table.weights[:, cases] / np.where(totals, totals, 1))
+
+    odds = np.diff(_logistic(whether(train), whether(validation), multi_label=False))[:, 0]
+    kinds = dict(zip(cases, _logistic(which(train), which(validation), multi_label=False).T, strict=True))
+    # Each hidden unit, and what it adds to the logits where it is positive.
+    units = [(odds, classes[normal]), (-odds, -classes[normal])]
+    units += [(kinds[rival] - kinds[case], -classes[case]) for case, rival in permutations(cases, 2)]
+    hidden, output = zip(*units, strict=True)
+    return np.column_stack(hidden), np.vstack([*output, np.zeros(len(classes))])
 
 
 def _for_every_class(layer: Floats, present: np.ndarray, classes: int) -> Floats:

@@ -61,7 +61,8 @@ class Fitting:
         def table(split: Examples, copies: int = 0) -> Table:
             found = [features.of(split.hashes, split.store.one, f"embedding in {precision}")]
             found += [self._augmented(network, copy) for copy in range(copies)]
-            repeated = (np.vstack([values] * len(found)) for values in (split.targets, split.head_weights))
+            per_image = split.targets, split.head_weights, split.case_weights
+            repeated = (np.concatenate([values] * len(found)) for values in per_image if values is not None)
             return Table(np.vstack(found), *repeated)
 
         validation = table(self.validation)
