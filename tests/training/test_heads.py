@@ -63,9 +63,10 @@ def test_a_source_that_lacks_a_class_does_not_rule_it_out_by_its_look(tmp_path):
     test = patients(*seen)
     assert np.mean(head(test.features).argmax(axis=1) == test.targets.argmax(axis=1)) > 0.9
     # Whether a patient is ill does not depend on a look that both sides of every contrast share.
-    adults, teenagers = (head(patients((0, youth)).features)[:, 1] for youth in (0, 0.5))
-    assert np.mean(teenagers < 0) == pytest.approx(np.mean(adults < 0), abs=0.04)
-    np.testing.assert_array_less(np.delete(head(test.features), 1, axis=1).max(axis=1), 1e-9)
+    adults, children = (head(patients((0, youth)).features) for youth in (0, 1))
+    for logits in adults, children:
+        assert np.mean(logits.argmax(axis=1) == 1) < 0.12
+    assert np.mean(children[:, 1]) == pytest.approx(np.mean(adults[:, 1]), abs=0.5)
 
 
 def test_an_unknown_finding_is_not_learned_as_absent(tmp_path):

@@ -15,7 +15,10 @@ sources:
   - {name: actualmed, external: true, optional: true}
 preprocess: {size: 224}
 network: {name: dinov2-small-12, precision: bfloat16}  # Trying int8 would embed every image twice.
-train: {balance: within_source}
+head: {copies: 1}  # Each image also as another hospital might have taken and processed it.
+train:
+  balance: within_source
+  augment: {zoom: 0.1, rotate: 5, shift: 0.03, flip: true, style: true}
 decision: {sensitivity: 0.8}
 gate:
   floors: {balanced_accuracy: 0.75, sensitivity: 0.75, specificity: 0.75}
