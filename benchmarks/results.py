@@ -32,6 +32,8 @@ SOURCES = {
     "findings-24": ("cohen", "nih", "nih-more", "actualmed"),
     "pneumonia": ("cohen", "kermany", "actualmed"),
 }
+IMAGES = (".dcm", ".jpeg", ".jpg", ".png")
+WEEKS = 20  # Of images in the workspace, when a week's are added.
 PLAIN = ["guard.steps=0", "network.precision=float32"]  # Neither has a part in a paper's figures.
 
 
@@ -60,17 +62,34 @@ def obtainable(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def run(workspace: Home, recipe: Recipe, folder: Path, cold: bool) -> None:
-    if cold:
-        shutil.rmtree(workspace.cache, ignore_errors=True)
+def run(workspace: Home, recipe: Recipe, folder: Path, first_seconds: float | None = None) -> float:
     with whole_folder(folder) as scratch:
         began = time.monotonic()
         for step in STEPS:
             summary = run_step_in(workspace, scratch, step, recipe)
             print(f"{folder.name}: {step}: {summary} ({time.monotonic() - began:.0f} s)", flush=True)
-        write_json(scratch / "seconds.json", time.monotonic() - began)
+        seconds = time.monotonic() - began
+        write_json(scratch / "seconds.json", [first_seconds, seconds])
         for bulky in "preprocess", "train/bundle":
             shutil.rmtree(scratch / bulky, ignore_errors=True)
+    return seconds
+
+
+def run_cold_then_weekly(workspace: Home, recipe: Recipe, folder: Path) -> None:
+    """With empty caches and every twentieth image held back, and then with all of them."""
+    held = workspace.root / "held-back"
+    if not held.exists():
+        with whole_folder(held) as scratch:
+            images = [file for file in sorted(workspace.data.rglob("*.*")) if file.suffix.lower() in IMAGES]
+            for file in images[::WEEKS]:
+                (copy := scratch / file.relative_to(workspace.data)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+    for copy in held.rglob("*.*"):
+        (workspace.data / copy.relative_to(held)).unlink(missing_ok=True)
+    shutil.rmtree(workspace.cache, ignore_errors=True)
+    cold = run(workspace, recipe, folder.with_name(f"{folder.name}.cold"))
+    shutil.copytree(held, workspace.data, dirs_exist_ok=True)
+    run(workspace, recipe, folder, cold)
 
 
 def main() -> None:
@@ -88,7 +107,7 @@ def main() -> None:
             if not (workspace.data / SOURCES[section][-1]).exists():
                 for source in SOURCES[section]:
                     add_source(workspace, str(arguments.data / source), source.removesuffix("-more"))
-            run(workspace, obtainable(recipe), runs / name, cold=name in RECOMMENDED)
+            (run_cold_then_weekly if name in RECOMMENDED else run)(workspace, obtainable(recipe), runs / name)
     write_page(runs, arguments.page)
 
 

@@ -107,9 +107,7 @@ class Outcome:
         return f"{len(self.trained.history)} of {load_recipe(self.folder.stem).train.epochs} epochs{start}"
 
     def training(self) -> str:
-        if history := self.trained.history:
-            return f"{self.epochs()}, {np.median([epoch['seconds'] for epoch in history]):.0f} s each"
-        return f"{read_json(self.folder / 'seconds.json'):.0f} s"
+        return f"{self.epochs()}, {np.median([epoch['seconds'] for epoch in self.trained.history]):.1f} s each"
 
 
 def write_page(runs: Path, page: Path) -> None:
@@ -212,7 +210,7 @@ def _targets(runs: Path) -> Iterator[str]:
         120,
     )
     yield _table(
-        ["Recipe", "ROC AUC", "Balanced accuracy", "Border's ROC AUC", "Served in", "Cold run", "Gate"],
+        ["Recipe", "ROC AUC", "Balanced accuracy", "Border's ROC AUC", "Served in", "Cold run", "Weekly", "Gate"],
         (
             [
                 f"`{name}`",
@@ -220,11 +218,16 @@ def _targets(runs: Path) -> Iterator[str]:
                 _interval(outcome.report.test.overall["balanced_accuracy"]),
                 _value(outcome.report.audit.probes["border"].roc_auc),
                 outcome.report.precision,
-                outcome.training(),
+                *(f"{seconds:.0f} s" for seconds in read_json(outcome.folder / "seconds.json")),
                 outcome.report.gate.outcome,
             ]
             for name, outcome in zip(RECOMMENDED, outcomes, strict=True)
         ),
+    )
+    yield textwrap.fill(
+        "The cold run has empty caches and 95% of the images. The weekly one follows it, with the rest, and gives every "
+        "figure here. Each is the six steps in one process. Their targets are 1,200 s and 120 s.",
+        120,
     )
     for name, outcome in zip(RECOMMENDED, outcomes, strict=True):
         if outcome.report.gate.outcome == "failed":
