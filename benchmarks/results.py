@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.results_page import LEFT_OUT, PAPERS, RECOMMENDED, write_page
+from benchmarks.weekly import a_week_earlier
 from cxrflow.data.storage.adding import add_source
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder, write_json
@@ -32,8 +33,6 @@ SOURCES = {
     "findings-24": ("cohen", "nih", "nih-more", "actualmed"),
     "pneumonia": ("cohen", "kermany", "actualmed"),
 }
-IMAGES = (".dcm", ".jpeg", ".jpg", ".png")
-WEEKS = 20  # Of images in the workspace, when a week's are added.
 PLAIN = ["guard.steps=0", "network.precision=float32"]  # Neither has a part in a paper's figures.
 
 
@@ -76,19 +75,9 @@ def run(workspace: Home, recipe: Recipe, folder: Path, first_seconds: float | No
 
 
 def run_cold_then_weekly(workspace: Home, recipe: Recipe, folder: Path) -> None:
-    """With empty caches and every twentieth image held back, and then with all of them."""
-    held = workspace.root / "held-back"
-    if not held.exists():
-        with whole_folder(held) as scratch:
-            images = [file for file in sorted(workspace.data.rglob("*.*")) if file.suffix.lower() in IMAGES]
-            for file in images[::WEEKS]:
-                (copy := scratch / file.relative_to(workspace.data)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
-    for copy in held.rglob("*.*"):
-        (workspace.data / copy.relative_to(held)).unlink(missing_ok=True)
     shutil.rmtree(workspace.cache, ignore_errors=True)
-    cold = run(workspace, recipe, folder.with_name(f"{folder.name}.cold"))
-    shutil.copytree(held, workspace.data, dirs_exist_ok=True)
+    with a_week_earlier(workspace.root):
+        cold = run(workspace, recipe, folder.with_name(f"{folder.name}.cold"))
     run(workspace, recipe, folder, cold)
 
 

@@ -225,8 +225,8 @@ def _targets(runs: Path) -> Iterator[str]:
         ),
     )
     yield textwrap.fill(
-        "The cold run has empty caches and 95% of the images. The weekly one follows it, with the rest, and gives every "
-        "figure here. Each is the six steps in one process. Their targets are 1,200 s and 120 s.",
+        "The cold run has empty caches and 95% of the images. The weekly one follows it, with the rest, and gives "
+        "every figure here. Each is the six steps in one process. Their targets are 1,200 s and 120 s.",
         120,
     )
     for name, outcome in zip(RECOMMENDED, outcomes, strict=True):

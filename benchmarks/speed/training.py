@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.speed.bench import BASELINE, CXRFLOW, Bench, report
+from benchmarks.weekly import a_week_earlier
 
 SHARES = {"train": 1, "validation": 0.25}
 POLICY = "from cxrflow.training.hardware import choose_hardware; print(choose_hardware(False).policy)"
@@ -31,26 +32,20 @@ def epoch(bench: Bench, size: int) -> None:
 
 
 def retraining(bench: Bench) -> None:
-    """Every twentieth image arrives after the first run."""
     home = bench.home / "retraining"
     shutil.rmtree(home, ignore_errors=True)
     for name in SOURCES:
         shutil.copytree(bench.data / name, home / "data" / name, copy_function=shutil.copyfile)
     for folder in home.rglob("*/"):
         folder.chmod(0o755)
-    late = [path for path in sorted(home.glob("data/**/*.*")) if path.suffix != ".csv" and path.is_file()][::20]
-    held = {path: path.read_bytes() for path in late}
-    for path in late:
-        path.unlink()
 
     def run(registers: bool) -> float:
         seconds, output = bench.run(*CXRFLOW, "run", "covid", "--json", home=home)
         assert bool(json.loads(output)[0]["version"]) == registers
         return seconds
 
-    cold = run(True)
-    for path, content in held.items():
-        path.write_bytes(content)
+    with a_week_earlier(home):
+        cold = run(True)
     report("`run covid` after 5% more images, against its cold run", run(True), cold, "s", 4)
     unchanged, usage = bench.interleaved(lambda: run(False), lambda: bench.run(*CXRFLOW, "--help")[0])
     print(f"| `run covid` with nothing changed | {unchanged:.1f} s | | | 15 s{', missed' * (unchanged > 15)} |")
