@@ -16,6 +16,7 @@ from pathlib import Path
 
 from benchmarks.results_page import LEFT_OUT, PAPERS, RECOMMENDED, write_page
 from benchmarks.weekly import a_week_earlier
+from cxrflow.data.storage import versions
 from cxrflow.data.storage.adding import add_source
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder, write_json
@@ -64,6 +65,7 @@ def obtainable(recipe: Recipe) -> Recipe:
 def run(workspace: Home, recipe: Recipe, folder: Path, first_seconds: float | None = None) -> float:
     with whole_folder(folder) as scratch:
         began = time.monotonic()
+        versions.snapshot(workspace, [recipe])
         for step in STEPS:
             summary = run_step_in(workspace, scratch, step, recipe)
             print(f"{folder.name}: {step}: {summary} ({time.monotonic() - began:.0f} s)", flush=True)
