@@ -26,6 +26,9 @@ class ImageError(CxrflowError):
         super().__init__(message)
         self.code = code
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return ImageError, (self.code, str(self))
+
     def as_json(self) -> dict[str, dict[str, str]]:
         return {"error": {"code": self.code, "message": str(self)}}
 

@@ -1,9 +1,11 @@
 """A workspace's folder and settings: where its data, embedded registry and caches lie."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,6 +15,7 @@ from cxrflow.files import read_json, require_format, whole_file, write_json, wri
 from cxrflow.settings import Settings, load_settings
 
 FORMAT = 1
+LOGS_KEPT = 50
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,13 @@ class Home:
     @property
     def tracking_uri(self) -> str:
         return self.settings.tracking_uri or sqlite_uri(self.database)
+
+    def new_log(self, command: str) -> Path:
+        """A path for the libraries' output. The oldest logs make way for it."""
+        self.logs.mkdir(exist_ok=True)
+        for old in sorted(self.logs.glob("*.log"))[:-LOGS_KEPT]:
+            old.unlink(missing_ok=True)
+        return self.logs / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{command}-{os.getpid()}.log"
 
     def hash_key(self) -> bytes:
         """The secret behind the hashes of patients and sites. Without it, names cannot be guessed from them."""

@@ -33,7 +33,25 @@ def _append(path: str | None, line: str) -> None:
 @contextmanager
 def listening(listener: Callable[[Event], None], folder: Path) -> Iterator[None]:
     """Pass on the events of this process and its children as they come. An outer listener still gets them."""
-    outer, finished = os.environ.get(EVENTS_VARIABLE), threading.Event()
+    outer = os.environ.get(EVENTS_VARIABLE)
+
+    def pass_on(event: Event) -> None:
+        listener(event)
+        _append(outer, json.dumps(event))
+
+    with following(pass_on, folder) as events:
+        os.environ[EVENTS_VARIABLE] = events
+        try:
+            yield
+        finally:
+            del os.environ[EVENTS_VARIABLE]
+            os.environ.update({EVENTS_VARIABLE: outer} if outer else {})
+
+
+@contextmanager
+def following(listener: Callable[[Event], None], folder: Path) -> Iterator[str]:
+    """Yield the path of a new file of events, and pass on each one that is appended to it."""
+    finished = threading.Event()
 
     def follow(events: TextIO) -> None:
         pending, last = "", False
@@ -42,18 +60,14 @@ def listening(listener: Callable[[Event], None], folder: Path) -> Iterator[None]
             *lines, pending = (pending + events.read()).split("\n")
             for line in lines:
                 listener(json.loads(line))
-                _append(outer, line)
 
     folder.mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile("r", dir=folder, suffix=".events") as events:
-        os.environ[EVENTS_VARIABLE] = events.name
         reader = threading.Thread(target=follow, args=[events], daemon=True)
         reader.start()
         try:
-            yield
+            yield events.name
         finally:
-            del os.environ[EVENTS_VARIABLE]
-            os.environ.update({EVENTS_VARIABLE: outer} if outer else {})
             finished.set()
             reader.join()
 

@@ -24,7 +24,7 @@ def table(seed, present=(0, 1, 2), count=150):
 @pytest.mark.parametrize("present", [(0, 1, 2), (0, 2)])
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_a_saved_head_gives_what_scikit_learn_gives(tmp_path, kind, present):
-    estimator = fit_estimator(kind, table(0, present), 0)
+    estimator = fit_estimator(kind, *table(0, present).sample(), 0)
     head = Layers(tuple(as_layers(estimator, 3))) if kind == "mlp" else as_trees(estimator, np.arange(12), 3)
     save_head(head, tmp_path / "head.npz")
     unseen = table(1).features

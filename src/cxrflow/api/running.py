@@ -1,8 +1,6 @@
 """Running recipes on this machine, and gathering what their steps report."""
 
-import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from cxrflow import progress
@@ -18,7 +16,7 @@ from cxrflow.recipes.schema import Recipe
 
 def run_recipes(home: Home, recipes: Sequence[Recipe]) -> list[RunResult]:
     events: list[Event] = []
-    log = home.logs / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-steps-{os.getpid()}.log"
+    log = home.new_log("steps")
     try:
         with home.exclusive(), progress.listening(events.append, home.logs), log.open("a", buffering=1) as output:
             data_version = versions.snapshot(home, recipes)

@@ -1,37 +1,50 @@
 """The workspace. Each method imports what it needs when it is called, since some libraries take seconds."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from cxrflow.api.results import DataCheck, Model, RunResult
+from cxrflow.api.isolation import isolated
+from cxrflow.api.results import CrossValidation, DataCheck, Model, RunResult, Versions
 from cxrflow.errors import CxrflowError, UsageError
-from cxrflow.files import whole_folder
+from cxrflow.files import whole_folder, write_text
 from cxrflow.home import Home
-from cxrflow.recipes.loading import load_recipe
-from cxrflow.recipes.schema import Gate, Recipe
+from cxrflow.recipes.loading import builtin_names, load_recipe
+from cxrflow.recipes.schema import NAME_PATTERN, Gate, Recipe
 
 if TYPE_CHECKING:
-    from cxrflow.data.storage.adding import Addition
+    from cxrflow.data.addition import Addition
     from cxrflow.evaluation.folder import FolderScore
-    from cxrflow.registry.versions import Version
+    from cxrflow.model_version import Version
 
-AnyRecipe = Recipe | str | Path  # A built-in recipe's name, or a file.
+AnyRecipe: TypeAlias = Recipe | str | Path  # A built-in recipe's name, or a file.
+Sources: TypeAlias = str | Sequence[str]
+Changes: TypeAlias = Mapping[str, object] | Sequence[str] | None  # Keys and values, or `KEY=VALUE` as typed.
+FOLDS, MOST_FOLDS = 5, 100
 
 
 class Workspace:
     """A folder of versioned X-rays, and the models made from them. It is created on first use.
 
-    The default is CXRFLOW_HOME, or else the current folder. Whatever the caller can fix raises `CxrflowError`.
+    The default `root` is CXRFLOW_HOME, or else the current folder. Whatever goes wrong raises `CxrflowError`.
+
+    Each call works in a process of its own, so that the libraries leave this one's output, logging and environment
+    alone. `verbose` prints its progress on stderr. `in_process` gives that up, and saves a few seconds a call.
     """
 
-    def __init__(self, root: str | Path | None = None) -> None:
-        self.home = Home.open(None if root is None else Path(root))
+    def __init__(self, root: str | Path | None = None, verbose: bool = False, in_process: bool = False) -> None:
+        self.verbose, self.in_process = verbose, in_process
+        try:
+            self.home = Home.open(None if root is None else Path(root))
+        except OSError as error:
+            raise CxrflowError(f"the workspace cannot be opened: {error}") from error
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.home.root)!r})"
 
+    @isolated
     def add(self, path: str | Path, name: str | None = None, replace: bool = False) -> "Addition":
         """Copy a folder or an s3:// prefix to `data/NAME`, and version it. An existing source is appended to."""
         from cxrflow.data.storage.adding import add_source
@@ -39,6 +52,7 @@ class Workspace:
         with self.home.exclusive():
             return add_source(self.home, str(path), name, replace)
 
+    @isolated
     def fetch(self, name: str, replace: bool = False) -> "Addition":
         """Download a public set from its publisher, and add it."""
         from cxrflow.data.storage.fetching import fetch_source
@@ -46,9 +60,8 @@ class Workspace:
         with self.home.exclusive():
             return fetch_source(self.home, name, replace)
 
-    def check(
-        self, recipe: AnyRecipe | None = None, source: str | Sequence[str] = (), set: Mapping[str, object] | None = None
-    ) -> DataCheck:
+    @isolated
+    def check(self, recipe: AnyRecipe | None = None, source: Sources = (), set: Changes = None) -> DataCheck:
         """What a run would use, and whether that is fit to train on. No later result depends on having looked."""
         from cxrflow.data.checks.report import write_data_report
         from cxrflow.data.contrasts import can_teach
@@ -56,7 +69,7 @@ class Workspace:
         from cxrflow.steps.ingest import read_fold
         from cxrflow.steps.validate import check
 
-        home, loaded = self.home, None if recipe is None else _resolved(recipe, source, set)
+        home, loaded = self.home, None if recipe is None else located_recipe(recipe, source, set)
         folder = home.state / "checks" / (f"recipe-{loaded.name}" if loaded else "all")
         with home.exclusive():
             fold = read_fold(home, loaded, history.required(versions.snapshot(home, [loaded] if loaded else [])))
@@ -67,12 +80,14 @@ class Workspace:
         sources = {name: source | {"can_teach": able[name]} for name, source in fold.summary().items()}
         return DataCheck(sources, validation.problems, validation.notes, folder / "report.html")
 
+    @isolated
     def versions(self) -> list[dict[str, str]]:
         """The data versions that it has held, the oldest first."""
         from cxrflow.data.storage.history import history
 
         return history(self.home)
 
+    @isolated
     def restore(self, version: str | None = None) -> str:
         """Return `data/` to a version, by default that which `data.dvc` names. The present one stays restorable."""
         from cxrflow.data.storage import versions
@@ -80,6 +95,7 @@ class Workspace:
         with self.home.exclusive():
             return versions.pull(self.home) if version is None else versions.restore(self.home, version)
 
+    @isolated
     def push(self) -> tuple[str, int]:
         """Send the present version to the remote. Returns it, and the number of files sent."""
         from cxrflow.data.storage import versions
@@ -87,6 +103,7 @@ class Workspace:
         with self.home.exclusive():
             return versions.push(self.home)
 
+    @isolated
     def publish(self) -> str:
         """Push the present version, and make it the one that runs on a cluster pick up."""
         from cxrflow.data.storage.publishing import publish
@@ -94,6 +111,7 @@ class Workspace:
         with self.home.exclusive():
             return publish(self.home)
 
+    @isolated
     def prune(self, older_than: float = 0) -> int:
         """Delete the caches that have not changed for so many days. Returns the bytes freed."""
         from cxrflow.data.cache.pruning import prune
@@ -101,15 +119,64 @@ class Workspace:
         with self.home.exclusive():
             return prune(self.home.cache, older_than)
 
-    def run(
-        self, recipe: AnyRecipe, source: str | Sequence[str] = (), set: Mapping[str, object] | None = None
-    ) -> RunResult:
+    @isolated
+    def run(self, recipe: AnyRecipe, source: Sources = (), set: Changes = None) -> RunResult:
         """Take a recipe through the six steps. A failed gate is a result, not an error."""
-        (result,) = self.run_all([_resolved(recipe, source, set)])
+        (result,) = self.run_all([located_recipe(recipe, source, set)])
         if result.error:
             raise CxrflowError(f"{result.recipe}: {result.error}")
         return result
 
+    @isolated
+    def new(self, name: str, source: Sources, folder: str | Path | None = None) -> Path:
+        """Write `NAME.yaml`, in the workspace unless told where: the recommended network, on a source's own labels."""
+        from cxrflow.api.studies import draft_recipe
+
+        name, sources = name.removesuffix(".yaml"), list(dict.fromkeys(_listed(source)))
+        if not re.fullmatch(NAME_PATTERN, name) or not sources:
+            raise UsageError("a recipe needs a source, and a name of letters, digits, dots and dashes")
+        if (path := Path(folder or self.home.root).absolute() / f"{name}.yaml").exists():
+            raise CxrflowError(f"{path} is there already: choose another name, or delete it")
+        with self.home.exclusive():
+            write_text(path, draft_recipe(self.home, name, sources))
+        return path
+
+    @isolated
+    def crossval(
+        self,
+        recipe: AnyRecipe,
+        folds: int | None = None,
+        by: Literal["patient", "site"] = "patient",
+        source: Sources = (),
+        set: Changes = None,
+        with_test: bool = False,
+    ) -> CrossValidation:
+        """Five folds by patient group, unless told otherwise. It logs one MLflow run, and registers nothing.
+
+        The recipe's test split is not read, unless `with_test` asks for it.
+        """
+        if by not in ("patient", "site") or (by == "site" and folds is not None):
+            raise UsageError("cross-validation is by patient, in a number of folds, or by site, in a fold for each")
+        if folds is not None and folds not in range(2, MOST_FOLDS + 1):
+            raise UsageError(f"cross-validation takes 2 to {MOST_FOLDS} folds")
+        loaded = located_recipe(recipe, source, set)
+        from cxrflow.api.studies import cross_validate
+
+        with self.home.exclusive():
+            return cross_validate(self.home, loaded, None if by == "site" else folds or FOLDS, with_test)
+
+    @isolated
+    def calibrate(
+        self, model: Model | str, source: str, set: Changes = None, patient_ids: str | None = None
+    ) -> RunResult:
+        """Register the same network and head as a new version: calibrated on half of a source, judged on the rest."""
+        from cxrflow.api.studies import calibrate
+
+        loaded = self.load(model) if isinstance(model, str) else model
+        with self.home.exclusive():
+            return calibrate(self.home, loaded.version, loaded.predictor, source, patient_ids, _as_typed(set))
+
+    @isolated
     def run_all(self, recipes: Sequence[Recipe]) -> list[RunResult]:
         """One recipe's failure does not stop the others: its result has an `error`."""
         require_distinct_names(recipes)
@@ -127,23 +194,28 @@ class Workspace:
 
         return run_step(self.home, name, recipe, out, **inputs)
 
-    def models(self, name: str | None = None) -> list["Version"]:
+    @isolated
+    def models(self, name: str | None = None) -> Versions:
+        """The registered versions of every model, or of that one."""
         from cxrflow.registry.versions import all_versions
 
-        return [version for version in all_versions(self.home) if name in (None, version.name)]
+        return Versions(version for version in all_versions(self.home) if name in (None, version.name))
 
+    @isolated
     def promote(self, name: str, version: int, force: bool = False) -> "Version | None":
         """Make a version the champion. Returns the one that was served before."""
         from cxrflow.registry.promotion import promote
 
         return promote(self.home, name, version, force)
 
+    @isolated
     def rollback(self, name: str, to: int | None = None, force: bool = False) -> int:
         """Return to the champion before, or to that version. Returns its number."""
         from cxrflow.registry.promotion import rollback
 
         return rollback(self.home, name, to, force)
 
+    @isolated
     def load(self, model: str) -> Model:
         """`name` (its champion), `name@alias` or `name/VERSION`."""
         from cxrflow.registry.bundles import load_bundle
@@ -152,6 +224,7 @@ class Workspace:
         version = require(self.home, Reference.parse(model))
         return Model(version, load_bundle(self.home, version))
 
+    @isolated
     def evaluate(self, model: Model | str, path: str | Path, patient_ids: str | None = None) -> "FolderScore":
         """Score a version on a labelled folder, less the images that overlap its training data."""
         from cxrflow.evaluation.folder import score_folder
@@ -170,7 +243,20 @@ def require_distinct_names(recipes: Sequence[Recipe]) -> None:
             raise UsageError(f"two of the recipes are named {recipe.name}: give each a name of its own")
 
 
-def _resolved(recipe: AnyRecipe, source: str | Sequence[str], changes: Mapping[str, object] | None) -> Recipe:
-    sources = [source] if isinstance(source, str) else source
-    settings = [f"{key}={json.dumps(value, default=str)}" for key, value in (changes or {}).items()]
-    return load_recipe(recipe if isinstance(recipe, Recipe) else str(recipe), sources, settings)
+def located_recipe(recipe: AnyRecipe, source: Sources = (), changes: Changes = None) -> Recipe:
+    """Read, changed and checked. The files of its own network are looked for beside it, then in the current folder."""
+    from cxrflow.training.networks import located
+
+    given = recipe if isinstance(recipe, Recipe) else str(recipe)
+    beside = Path(given).parent if isinstance(given, str) and given not in builtin_names() else Path()
+    return located(load_recipe(given, _listed(source), _as_typed(changes)), beside)
+
+
+def _listed(sources: Sources) -> Sequence[str]:
+    return [sources] if isinstance(sources, str) else sources
+
+
+def _as_typed(changes: Changes) -> list[str]:
+    if isinstance(changes, Mapping):
+        return [f"{key}={json.dumps(value, default=str)}" for key, value in changes.items()]
+    return list(_listed(changes or ()))

@@ -13,6 +13,7 @@ from cxrflow.errors import CxrflowError, UsageError
 if TYPE_CHECKING:
     from cxrflow.cli.terminal import Terminal
     from cxrflow.pipeline.cluster import Cluster
+    from cxrflow.recipes.schema import Recipe
     from cxrflow.settings import Settings
 
 app = typer.Typer()
@@ -38,7 +39,13 @@ def submit(
 
         version = data_version and resolve(terminal.workspace.home, data_version)
         settings = _settings(terminal, host, namespace)
-        _for_each(terminal, settings, loaded, lambda cluster, recipe: cluster.submit(recipe, version), as_json)
+        _for_each(
+            terminal,
+            settings,
+            loaded,
+            lambda cluster, recipe: cluster.submit(_sent(terminal, recipe), version),
+            as_json,
+        )
 
 
 @app.command()
@@ -69,7 +76,19 @@ def schedule(
             names = [load_recipe(given).name if Path(given).is_file() else given for given in recipes or ()]
             _for_each(terminal, settings, {n: n for n in names}, lambda cluster, n: cluster.unschedule(n), as_json)
         else:
-            _for_each(terminal, settings, loaded, lambda cluster, recipe: cluster.schedule(recipe, when), as_json)
+            _for_each(
+                terminal,
+                settings,
+                loaded,
+                lambda cluster, recipe: cluster.schedule(_sent(terminal, recipe), when),
+                as_json,
+            )
+
+
+def _sent(terminal: "Terminal", recipe: "Recipe") -> "Recipe":
+    from cxrflow.pipeline.own_networks import sent
+
+    return sent(terminal.workspace.home, recipe)
 
 
 def _settings(terminal: "Terminal", host: str | None, namespace: str | None) -> "Settings":

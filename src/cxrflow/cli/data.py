@@ -10,7 +10,7 @@ from cxrflow.errors import CxrflowError, UsageError, first_few
 
 if TYPE_CHECKING:
     from cxrflow.cli.terminal import Terminal
-    from cxrflow.data.storage.adding import Addition
+    from cxrflow.data.addition import Addition
 
 app = typer.Typer(help="Add, check, version and share the data.", no_args_is_help=True)
 

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from cxrflow import __version__
-from cxrflow.cli import cache, cluster, data, demo, models, pipeline, scoring, servers, stages
+from cxrflow.cli import cache, cluster, data, demo, models, pipeline, scoring, servers, stages, studies
 from cxrflow.errors import CxrflowError, UsageError
+from cxrflow.telemetry import opt_out
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in demo.app, pipeline.app, cluster.app, models.app, scoring.app, stages.app, servers.app, cache.app:
-    app.add_typer(group)
+for commands in demo, pipeline, studies, cluster, models, scoring, stages, servers, cache:
+    app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 
 
@@ -31,6 +32,7 @@ def _root(
 
 
 def main() -> None:
+    opt_out()
     try:
         app(prog_name="cxrflow")
     except (CxrflowError, OSError) as error:

@@ -21,6 +21,9 @@ Sources = Annotated[
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in train.epochs=15.")
 ]
+PatientIds = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Whose patient ids these are, if not the training data's.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Even if it failed the gate or changes the set of classes.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]

@@ -64,14 +64,10 @@ def compile_pipeline(
 
 
 def load_all(names: Sequence[str], sources: list[str] | None, changes: list[str] | None) -> list["Recipe"]:
-    from cxrflow.api.workspace import require_distinct_names
-    from cxrflow.recipes.loading import load_recipe
-    from cxrflow.training.networks import check_network
+    from cxrflow.api.workspace import located_recipe, require_distinct_names
 
-    recipes = [load_recipe(name, sources or (), changes or ()) for name in names]
+    recipes = [located_recipe(name, sources or (), changes or ()) for name in names]
     require_distinct_names(recipes)
-    for recipe in recipes:
-        check_network(recipe)
     return recipes
 
 

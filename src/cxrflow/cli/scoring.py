@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cxrflow.cli.options import Json, Model, picture_path, terminal_for
+from cxrflow.cli.options import Json, Model, PatientIds, picture_path, terminal_for
 from cxrflow.errors import CxrflowError, ImageError, UsageError
 
 if TYPE_CHECKING:
@@ -97,9 +97,7 @@ def explain(
 def evaluate(
     model: Model,
     path: Annotated[Path, typer.Argument(help="A folder that `data add` would take.")],
-    patient_ids: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose patient ids these are, if not the training data's.")
-    ] = None,
+    patient_ids: PatientIds = None,
     as_json: Json = False,
 ) -> None:
     """Score a version on a labelled folder. Images that overlap its training data are counted, and left out."""

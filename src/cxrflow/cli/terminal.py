@@ -8,7 +8,6 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
@@ -21,7 +20,6 @@ from cxrflow.api.workspace import Workspace
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.progress import Event, listening
 
-LOGS_KEPT = 50
 _STYLES = {"passed": "green", "better": "green", "failed": "red", "worse": "red", "undecided": "yellow"}
 
 
@@ -111,6 +109,8 @@ class Terminal:
                 )
             case "failed":
                 self.tell(("  ✗ ", "red"), event["step"])
+            case "said":
+                self.tell(f"  {event['text']}")
             case "note":
                 self.tell((f"    note: {event['text']}", "yellow"))
 
@@ -118,12 +118,8 @@ class Terminal:
 @contextmanager
 def open_terminal(command: str) -> Iterator[Terminal]:
     """Much of the chatter comes from C++ and from child processes, so the descriptors themselves are moved."""
-    workspace = Workspace()
-    logs = workspace.home.logs
-    logs.mkdir(exist_ok=True)
-    for old in sorted(logs.glob("*.log"))[:-LOGS_KEPT]:
-        old.unlink(missing_ok=True)
-    path = logs / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{command}-{os.getpid()}.log"
+    workspace = Workspace(in_process=True)
+    path = workspace.home.new_log(command)
     with (
         path.open("a") as log,
         os.fdopen(os.dup(1), "w", errors="replace", newline="") as stdout,

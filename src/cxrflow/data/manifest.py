@@ -38,6 +38,7 @@ class SourceFacts(BaseModel, frozen=True):
     external: bool
     records: tuple[str, ...]  # The classes that it has a word for. Of the others it says nothing.
     placeholders: int = 0  # Images whose patient id was set aside as a placeholder.
+    undated: int = 0  # Images that `split.test_from` could not place.
 
     @classmethod
     def of(cls, layout: str, rows: pd.DataFrame, external: bool) -> "SourceFacts":

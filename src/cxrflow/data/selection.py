@@ -12,6 +12,7 @@ from cxrflow.data import reasons
 from cxrflow.data.cache.pixels import file_hashes
 from cxrflow.data.manifest import SCHEMA, SPLITS, Header, Manifest, SourceFacts, leave_out
 from cxrflow.data.sources.inventory import Hashes, take_inventory
+from cxrflow.data.splitting.chosen import choose_test
 from cxrflow.data.splitting.duplicates import find_copies
 from cxrflow.data.splitting.groups import group_names
 from cxrflow.errors import CxrflowError
@@ -88,7 +89,12 @@ def build_manifest(
                 wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
             )
 
-    rows = _count_once(pd.concat(tables, ignore_index=True), recipe, cache, keep_copies)
+    rows = pd.concat(tables, ignore_index=True)
+    if recipe and recipe.split.chooses_test:
+        rows = choose_test(rows, recipe, key)
+        undated = rows.groupby("source")["undated"].sum()
+        facts = {name: of.model_copy(update={"undated": int(undated.get(name, 0))}) for name, of in facts.items()}
+    rows = _count_once(rows, recipe, cache, keep_copies)
     rows["group"] = group_names(rows[rows["exposure"].notna()])
     header = Header(
         data_version=data_version,

@@ -43,7 +43,7 @@ def write_card(
     fold: Fold,
     notes: Sequence[str],
     lineage: Mapping[str, str],
-    real_negatives: int,
+    real_negatives: int | None,
     mistakes: Sequence[tuple[str, str]],
 ) -> None:
     page = render(

@@ -15,11 +15,12 @@ from cxrflow.data.splitting.duplicates import find_copies
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.evaluation.metrics import Metrics, measure
-from cxrflow.evaluation.scoring import answer, learned_groups, write_predictions
+from cxrflow.evaluation.scoring import answer, learned_groups, predictions_table
 from cxrflow.files import whole_file
 from cxrflow.inference.bundle import has_seen
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.schema import NAME_PATTERN, Recipe, Source
+from cxrflow.tables import read_predictions, write_frame
 
 
 class FolderScore(BaseModel, frozen=True):
@@ -31,6 +32,16 @@ class FolderScore(BaseModel, frozen=True):
     primary: str
     metrics: Metrics | None = None
     predictions: Path | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each image's answer."""
+        return read_predictions(self.predictions) if self.predictions else pd.DataFrame()
+
+    def __repr__(self) -> str:
+        return f"{self.images:,} images, {self.overlap} of them learned from: {self.headline or 'none scored'}"
+
+    __str__ = __repr__
 
 
 def score_folder(
@@ -54,7 +65,7 @@ def score_folder(
         causes = ", ".join(f"{reason}: {count}" for reason, count in left_out.items())
         raise CxrflowError(f"{folder} has no image of {' or '.join(bundle.classes)} ({causes})")
 
-    learned = _learned(predictor, fold, cache, key)
+    learned = learned_groups_and_copies(predictor, fold, cache, key)
     fresh = used[~used["group"].isin(learned or ())]
     images = Loader(files.root.parent, cache).of_rows(fresh, bundle.preprocess)
     answers = answer(predictor, fold, fresh, images, cache)
@@ -68,13 +79,13 @@ def score_folder(
     if answers.rows.empty:
         return found
     with whole_file(table) as scratch:
-        write_predictions(scratch, answers, predictor)
+        write_frame(scratch, predictions_table(answers, predictor))
     metrics = measure(answers.statistics(), bundle.classes)
     headline = metrics.headline(primary, recipe.multi_label)
     return found.model_copy(update={"metrics": metrics, "headline": headline, "predictions": table})
 
 
-def _learned(predictor: Predictor, manifest: Manifest, cache: Path, key: bytes) -> set[str] | None:
+def learned_groups_and_copies(predictor: Predictor, manifest: Manifest, cache: Path, key: bytes) -> set[str] | None:
     if (groups := learned_groups(predictor, manifest, key)) is None:
         return None
     rows = manifest.rows

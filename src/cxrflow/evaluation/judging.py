@@ -13,6 +13,7 @@ from cxrflow.evaluation.audit import audit, probe_results, strongest
 from cxrflow.evaluation.gate import External, judge
 from cxrflow.evaluation.guard_trials import try_frontal, try_negatives
 from cxrflow.evaluation.metrics import Figures, Metrics, Scored, Statistics, measure
+from cxrflow.evaluation.operating_points import operating_points
 from cxrflow.evaluation.probes import blank_lungs, outside_lungs, probes_within, run_probes
 from cxrflow.evaluation.report import Report
 from cxrflow.evaluation.scoring import Answers, answer, score
@@ -36,7 +37,7 @@ def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Im
     """Stand-ins are scored apart, and are in no metric, probe or floor."""
     every = answer(predictor, fold, fold.used("test", EXTERNAL), images, cache)
     answers, lenders = every.among(~every.rows["stand_in"]), every.rows.loc[every.rows["stand_in"], "source"]
-    rivals = _rivals(predictor, fold, answers, images, cache)
+    rivals = rivals_of(predictor, fold, answers, images, cache)
     outside = {
         name: answers.rows["source"] == name for name, source in sorted(fold.header.sources.items()) if source.external
     }
@@ -73,12 +74,14 @@ def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Im
         refused=len(every.refused),
         stand_ins={name: _figures(every.among(every.rows["source"] == name), recipe) for name in sorted(set(lenders))},
         views=_by_view(answers.among(is_test), recipe),
+        operating_points=operating_points(test, recipe.classes, calibration),
         never_called=list(compress(predictor.bundle.classes, ~calibration.callable)),
     )
     return Evaluation(report, every)
 
 
-def _rivals(predictor: Predictor, fold: Fold, answers: Answers, images: Images, cache: Path) -> dict[str, Scored]:
+def rivals_of(predictor: Predictor, fold: Fold, answers: Answers, images: Images, cache: Path) -> dict[str, Scored]:
+    """What the probes, and the model with the lungs blanked out, say of the same images."""
     rows, kept = answers.rows, outside_lungs(images.steps, images.steps.size)
     train = fold.used("train").query("not stand_in")  # Also those that the model was not fitted on.
 

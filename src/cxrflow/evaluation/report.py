@@ -9,6 +9,7 @@ from cxrflow.evaluation.comparison import Comparison
 from cxrflow.evaluation.gate import External, Verdict
 from cxrflow.evaluation.guard_trials import GuardTrial
 from cxrflow.evaluation.metrics import Figures, Metrics
+from cxrflow.evaluation.operating_points import OperatingPoint
 from cxrflow.evaluation.slices import Slice
 from cxrflow.files import read_json, require_format
 
@@ -33,6 +34,7 @@ class Report(BaseModel, frozen=True):
     refused: int = 0  # Test and external images that the guard turns away. They are in no figure but the guard's.
     views: dict[str, Metrics] = {}  # The test figures within AP and within PA.
     stand_ins: dict[str, Figures] = {}  # For each source that lends a contrast, on its own held-out images.
+    operating_points: dict[str, list[OperatingPoint]] = {}  # On the test data.
     never_called: list[str] = []  # The classes that could not be calibrated.
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cxrflow.data.cache.features import Features
+from cxrflow.data.cache.features import Features, by_block
 from cxrflow.data.cache.images import Images
 from cxrflow.data.manifest import Manifest
 from cxrflow.data.splitting.groups import anchors
@@ -16,8 +16,8 @@ from cxrflow.evaluation.guard_trials import refusals
 from cxrflow.evaluation.metrics import Scored, Statistics
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.bundle import has_seen
+from cxrflow.inference.calibration import Floats
 from cxrflow.inference.predictor import Predictor
-from cxrflow.tables import write_csv
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,20 @@ def score(
     title: str,
     alteration: str = "",
 ) -> Scored:
-    """`load` gives an image's prepared pixels, and `alteration` names any change that it makes to them.
-
-    Columns are in the manifest's order of classes, whatever the bundle's.
-    """
-    features = Features(predictor.scorer.network, predictor.bundle.preprocess, cache, alteration)
-    logits = predictor.scorer.head(features.of(list(rows["hash"]), load, title))
+    """Columns are in the manifest's order of classes, whatever the bundle's."""
+    logits = logits_of(predictor, rows, load, cache, title, alteration)
     probabilities = predictor.bundle.calibration.probabilities(logits)
     decisions = predictor.bundle.calibration.decisions(probabilities)
     order = [predictor.bundle.classes.index(name) for name in manifest.header.classes]
     return Scored(manifest.targets(rows), probabilities[:, order], decisions[:, order], manifest.header.multi_label)
+
+
+def logits_of(
+    predictor: Predictor, rows: pd.DataFrame, load: Callable[[str], Grey], cache: Path, title: str, alteration: str = ""
+) -> Floats:
+    """`load` gives an image's prepared pixels, and `alteration` names any change that it makes to them."""
+    features = Features(predictor.scorer.network, predictor.bundle.preprocess, cache, alteration)
+    return by_block(predictor.scorer.head, features.of(list(rows["hash"]), load, title))
 
 
 def learned_groups(predictor: Predictor, manifest: Manifest, key: bytes) -> set[str] | None:
@@ -72,16 +76,14 @@ def learned_groups(predictor: Predictor, manifest: Manifest, key: bytes) -> set[
     return None if seen is None else set(rows["group"].loc[ties.index[seen]])
 
 
-def write_predictions(path: Path, answers: Answers, predictor: Predictor) -> None:
+def predictions_table(answers: Answers, predictor: Predictor) -> pd.DataFrame:
     """For error analysis. It names files and patients, so it never goes to MLflow."""
     rows, scored = answers.rows, answers.scored
     classes = np.array(predictor.bundle.classes)
-    table = rows[["file", "source", "patient", "group", "split", "view", "age", "sex", "site"]].assign(
+    return rows[["file", "source", "patient", "group", "split", "view", "age", "sex", "site"]].assign(
         truth=["|".join(labels) for labels in rows["labels"]],
         answer=["|".join(classes[called]) for called in scored.decisions],
         uncertain=predictor.bundle.calibration.uncertain(scored.probabilities),
         **{f"p({name})": scored.probabilities[:, at].round(6) for at, name in enumerate(classes)},
+        stand_in=rows["stand_in"],
     )
-    table["stand_in"] = rows["stand_in"]
-    with path.open("w", newline="", encoding="utf-8") as stream:
-        write_csv(stream, list(table.columns), table.itertuples(index=False))

@@ -135,4 +135,5 @@ def _tags(dataset: Dataset) -> Tags:
         accession=text("AccessionNumber"),
         study=text("StudyInstanceUID"),
         institution=text("InstitutionName"),
+        date=text("StudyDate") or text("SeriesDate") or text("AcquisitionDate") or text("ContentDate"),
     )

@@ -27,6 +27,7 @@ class Tags:
     accession: str | None = None
     study: str | None = None
     institution: str | None = None
+    date: str | None = None
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import expit, log_softmax, softmax
 
+from cxrflow.errors import CxrflowError
 from cxrflow.recipes.labels import NORMAL
-from cxrflow.recipes.schema import Recipe
+from cxrflow.recipes.schema import Decision, Recipe
 
 Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
@@ -70,13 +71,12 @@ def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibrat
     if recipe.multi_label:
         calibrated &= (np.ptp(logits, axis=0) > 0) & (positives.sum(axis=0) >= FEWEST_CASES)
 
-    if wanted := recipe.decision.sensitivity:
-        for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:
-            if calibrated[at]:
-                enough = np.quantile(probabilities[positives[:, at] == 1, at], 1 - wanted, method="lower") - 1e-9
-                thresholds[at] = np.clip(enough, 1e-12, thresholds[at])  # At least so sensitive: it is never raised.
-                if not recipe.multi_label:
-                    thresholds[1 - at] = 1 - thresholds[at]
+    for at in range(len(recipe.classes)) if recipe.multi_label else [case_index(recipe.classes)]:
+        if calibrated[at] and (recipe.multi_label or len(recipe.classes) == 2):
+            cases, controls = (probabilities[targets[:, at] == side, at] for side in (1, 0))
+            thresholds[at] = _operating_point(thresholds[at], cases, controls, recipe.classes[at], recipe.decision)
+            if not recipe.multi_label:
+                thresholds[1 - at] = 1 - thresholds[at]
     if recipe.multi_label or calibrated.any():  # One of exclusive classes has to be the answer.
         thresholds[~calibrated] = NEVER_CALLED
     fitted = fitted.model_copy(update={"thresholds": tuple(thresholds.tolist())})
@@ -87,6 +87,23 @@ def fit_calibration(logits: Floats, targets: Floats, recipe: Recipe) -> Calibrat
     else:
         cut = _confident_from(confidence[:, 0], wrong.any(axis=1), recipe.decision.max_confident_error)
     return fitted.model_copy(update={"confident_from": cut})
+
+
+def _operating_point(default: float, cases: Floats, controls: Floats, name: str, decision: Decision) -> float:
+    """A sensitivity or a specificity means at least so much, so the default moves no further than it has to."""
+    if fixed := decision.threshold.get(name) if isinstance(decision.threshold, dict) else decision.threshold:
+        return fixed
+    lowest, highest = 0.0, 1.0
+    if decision.sensitivity:
+        highest = float(np.quantile(cases, 1 - decision.sensitivity, method="lower")) - 1e-9
+    if decision.specificity:
+        lowest = float(np.quantile(controls, decision.specificity, method="higher")) + 1e-9
+    if decision.sensitivity and decision.specificity and lowest > highest:
+        raise CxrflowError(
+            f"at a sensitivity of {decision.sensitivity} for {name}, the specificity on validation data is "
+            f"{np.mean(controls < highest):.2f}, and not {decision.specificity}: lower one, or set it to null"
+        )
+    return float(np.clip(min(max(default, lowest), highest), 1e-12, 1 - 1e-12))
 
 
 def _scaling(logits: Floats, positives: Floats, known: Flags, multi_label: bool) -> tuple[float, list[float]]:

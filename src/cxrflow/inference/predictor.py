@@ -55,6 +55,10 @@ class Predictor:
         if not self._load("float32", self.bundle.calibration, self.bundle.golden):
             raise CxrflowError("the model does not give its golden answers on this machine")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the bundle for itself."""
+        return Predictor, (self.folder, self.precision == "float32")
+
     @property
     def precision(self) -> Precision:
         return self.scorer.network.precision

@@ -12,6 +12,7 @@ from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json
 from cxrflow.home import Home
 from cxrflow.pipeline.caches import carried
+from cxrflow.pipeline.own_networks import fetched
 from cxrflow.pipeline.webhook import Outcome, announce
 from cxrflow.recipes.schema import Recipe
 from cxrflow.steps.running import RESULT, STEPS, run_step
@@ -34,6 +35,8 @@ def run_in_pod(home: Home, step: str, recipe: Recipe, out: Path, **inputs: Path 
         inputs["data_version"] = inputs.get("data_version") or published(remote)
         record(data_version=inputs["data_version"])
         share_splits(home, remote)
+    if step in ("ingest", "validate", "train"):
+        recipe = fetched(home, recipe)
     with carried(step, recipe, home.cache, remote):
         summary = run_step(home, step, recipe, out, **inputs)
     if step == "validate":

@@ -3,10 +3,9 @@
 import sys
 from pathlib import Path
 
-from cxrflow.api.workspace import Workspace
+from cxrflow.api.workspace import Workspace, located_recipe
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, whole_folder, write_json
-from cxrflow.recipes.loading import load_recipe
 from cxrflow.steps.running import RESULT, inputs_in
 
 OUTPUTS = Path("outputs")
@@ -20,8 +19,8 @@ def run_stage(step: str, recipe: str) -> str:
             write_json(scratch / RESULT, read_json(done))
         summary = "nothing has changed"
     else:
-        with (workspace := Workspace()).home.exclusive():
-            summary = workspace.step(step, load_recipe(recipe), OUTPUTS / step, **inputs_in(OUTPUTS, step))
+        with (workspace := Workspace(in_process=True)).home.exclusive():
+            summary = workspace.step(step, located_recipe(recipe), OUTPUTS / step, **inputs_in(OUTPUTS, step))
     if step == "register":
         write_json(OUTPUTS / "metrics.json", read_json(OUTPUTS / step / RESULT)["metrics"])
     return summary

@@ -17,7 +17,7 @@ def run_task(step: str, recipe_json: str, output: Any, **inputs: Any) -> Path:
     arguments = {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
     end_with_owner()
     with _as_one_line():
-        print(Workspace().step(step, recipe, out, **arguments))
+        print(Workspace(in_process=True).step(step, recipe, out, **arguments))
     return out
 
 
@@ -25,7 +25,7 @@ def run_exit_task(recipe_json: str) -> None:
     from cxrflow.pipeline.pods import end_run
 
     with _as_one_line():
-        print(end_run(Workspace().home, Recipe.model_validate_json(recipe_json)))
+        print(end_run(Workspace(in_process=True).home, Recipe.model_validate_json(recipe_json)))
 
 
 @contextmanager

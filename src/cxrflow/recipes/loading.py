@@ -41,6 +41,10 @@ def locate(recipe: str) -> Path:
 def load_recipe(recipe: str | Recipe, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
     """`sources` replace the recipe's training sources; each of `changes` is KEY=VALUE."""
     fields, origin = (_read(recipe), recipe) if isinstance(recipe, str) else (recipe.model_dump(), recipe.name)
+    return changed(fields, origin, sources, changes)
+
+
+def changed(fields: dict[str, Any], origin: str, sources: Sequence[str] = (), changes: Sequence[str] = ()) -> Recipe:
     if sources or any(change.strip().startswith("sources") for change in changes):
         fields["public_data"] = False  # What the recipe says of its own sources does not hold for these.
     for change in changes:

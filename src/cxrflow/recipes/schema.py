@@ -1,8 +1,9 @@
 """What a recipe may say. Unknown keys are refused, and a recipe never changes once read."""
 
+from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from cxrflow.recipes.labels import canonical
 
@@ -12,9 +13,27 @@ LARGEST_INPUT = 512
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Label = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(canonical)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, lt=1)]
 Step = Literal["chest", "lungs", "standardize", "blur", "open", "close", "otsu", "dilate", "distance", "foreground"]
 CROPS = ("chest", "lungs")
 Floor = Literal["accuracy", "balanced_accuracy", "roc_auc", "sensitivity", "specificity"]
+
+
+def _for_each_channel(value: object) -> object:
+    if isinstance(value, list | tuple) and len(value) not in (1, 3):
+        raise ValueError("give one number, or three")
+    return [value] if isinstance(value, int | float) else value
+
+
+def _day(value: object) -> date | None:
+    try:
+        return None if value is None else date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("write the date as YYYY-MM-DD") from None
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
 
 
 class Section(BaseModel):
@@ -37,6 +56,18 @@ class Split(Section):
     given: bool = True
     validation: float = Field(0.15, gt=0, lt=0.5)
     test: float = Field(0.2, gt=0, lt=0.5)
+    test_from: Annotated[date | None, BeforeValidator(_day)] = None
+    test_sites: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+
+    @property
+    def chooses_test(self) -> bool:
+        return bool(self.test_from or self.test_sites)
+
+    @model_validator(mode="after")
+    def _by_patient(self) -> Self:
+        if self.chooses_test and self.by == "image":
+            raise ValueError("test_from and test_sites need by: patient")
+        return self
 
 
 class Checks(Section):
@@ -59,6 +90,10 @@ class Preprocess(Section):
 class Network(Section):
     name: str = "cnn9"
     weights: str | None = None
+    code: str | None = None
+    mean: Annotated[tuple[float, ...] | None, BeforeValidator(_for_each_channel)] = None
+    std: Annotated[tuple[Annotated[float, Field(gt=0)], ...] | None, BeforeValidator(_for_each_channel)] = None
+    output: Literal["features", "logits"] | None = None
     tune: int = Field(0, ge=0)
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
 
@@ -91,7 +126,9 @@ class Train(Section):
 
 
 class Decision(Section):
-    sensitivity: Annotated[float, Field(gt=0, lt=1)] | None = None
+    sensitivity: Rate | None = None
+    specificity: Rate | None = None
+    threshold: Rate | dict[Label, Rate] | None = None
     max_confident_error: Share = 0.05
 
 
@@ -127,9 +164,9 @@ class Recipe(Section):
 
     @property
     def split_givers(self) -> list[str]:
-        """The sources whose own split is honoured, if they have one."""
-        honoured = self.split.given and self.split.by == "patient"
-        return [source.name for source in self.sources if honoured and source.given_split and not source.external]
+        """The sources whose split is given: by themselves, if they have one, or by the recipe's choice of a test."""
+        honoured, ours = self.split.given and self.split.by == "patient", (s for s in self.sources if not s.external)
+        return [source.name for source in ours if self.split.chooses_test or (honoured and source.given_split)]
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -138,12 +175,16 @@ class Recipe(Section):
                 raise ValueError(f"the {what} {min(repeated)} is listed twice")
         used = {*self.labels.values(), *(name for source in self.sources for name in source.classes or ())}
         used |= {name for source in self.sources for name in source.stand_ins.values()}
+        used |= set(self.decision.threshold) if isinstance(self.decision.threshold, dict) else set()
         if unknown := used - set(self.classes):
             raise ValueError(f"{min(unknown)} is not one of the classes ({', '.join(self.classes)})")
         if all(source.external for source in self.sources):
             raise ValueError("every source is external, so there is nothing to train on")
-        if self.decision.sensitivity and len(self.classes) > 2 and not self.multi_label:
-            raise ValueError("decision.sensitivity needs two classes or multi_label")
+        for key in "sensitivity", "specificity", "threshold":
+            if getattr(self.decision, key) and len(self.classes) > 2 and not self.multi_label:
+                raise ValueError(f"decision.{key} needs two classes or multi_label")
+        if isinstance(self.decision.threshold, dict) and not self.multi_label:
+            raise ValueError("decision.threshold is one number, unless the recipe is multi_label")
         if self.multi_label and self.head and (self.head.kind != "logistic" or self.head.features):
             raise ValueError("multi_label takes only a logistic head, on every feature")
         return self

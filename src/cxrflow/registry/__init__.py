@@ -2,6 +2,9 @@
 
 import os
 
+from cxrflow.telemetry import opt_out
+
+opt_out()
 # MLflow's own defaults retry a server that is down for over four minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")

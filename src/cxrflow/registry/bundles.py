@@ -11,8 +11,8 @@ from cxrflow.errors import BrokenBundleError, CxrflowError, first_line
 from cxrflow.home import Home
 from cxrflow.inference.bundle import INDEX, Bundle
 from cxrflow.inference.predictor import Predictor
+from cxrflow.model_version import Version
 from cxrflow.registry.connection import without_password
-from cxrflow.registry.versions import Version
 
 BUNDLE = "data/bundle"  # Where MLflow's pyfunc layout keeps it.
 

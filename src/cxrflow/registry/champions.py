@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from mlflow.exceptions import MlflowException
 
 from cxrflow.home import Home
+from cxrflow.model_version import Version
 from cxrflow.registry.connection import connect, is_absent, upsert
-from cxrflow.registry.versions import CHAMPION, Reference, Version, find
+from cxrflow.registry.versions import CHAMPION, Reference, find
 
 _TAG = "mlflow.cxrflow.served."  # On the registered model. The UI neither shows nor edits a tag with this prefix.
 _ABANDONED = "abandoned"

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 
 from cxrflow.evaluation.report import Report
+from cxrflow.model_version import OVERRIDE
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.versions import OVERRIDE
 
 _TAG_LENGTH = 4000
 
@@ -30,7 +30,7 @@ def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerpr
 
 
 def _about(recipe: Recipe, lineage: Mapping[str, str]) -> str:
-    return f"{recipe.description} {lineage.get('stand_ins', '')}".strip()[:_TAG_LENGTH]
+    return " ".join(filter(None, [recipe.description, *map(lineage.get, ("stand_ins", "origin"))]))[:_TAG_LENGTH]
 
 
 def description_of(recipe: Recipe, lineage: Mapping[str, str], report: Report) -> str:

@@ -5,9 +5,10 @@ from itertools import takewhile
 
 from cxrflow.errors import BrokenBundleError, CxrflowError
 from cxrflow.home import Home
+from cxrflow.model_version import OVERRIDE, Version
 from cxrflow.registry.champions import Standing, record_champion, standing
 from cxrflow.registry.connection import connect, upsert
-from cxrflow.registry.versions import CHALLENGER, CHAMPION, OVERRIDE, Reference, Version, find, require
+from cxrflow.registry.versions import CHALLENGER, CHAMPION, Reference, find, require
 
 
 def served_version(home: Home, name: str) -> Version | None:

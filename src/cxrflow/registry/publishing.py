@@ -11,10 +11,11 @@ from mlflow.exceptions import MlflowException
 
 import cxrflow
 from cxrflow.home import Home
+from cxrflow.model_version import Version
 from cxrflow.registry import pyfunc
 from cxrflow.registry.connection import connect
 from cxrflow.registry.runs import Run
-from cxrflow.registry.versions import CHALLENGER, Version, find_by_fingerprint
+from cxrflow.registry.versions import CHALLENGER, find_by_fingerprint
 
 # What the predictor imports. cxrflow's own code travels inside the model.
 REQUIREMENTS = (

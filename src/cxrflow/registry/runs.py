@@ -1,6 +1,7 @@
 """The MLflow run of one recipe. Train starts it, evaluate adds to it and register ends it."""
 
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -46,6 +47,10 @@ class Run:
                 if is_absent(error):
                     return None
                 raise
+
+    def read_file(self, name: str) -> bytes:
+        with connect(self.home) as client, tempfile.TemporaryDirectory() as scratch:
+            return Path(client.download_artifacts(self.id, name, scratch)).read_bytes()
 
     def log_parameters(self, values: Mapping[str, Any]) -> None:
         parameters = [Param(_key(name), str(value)[:6000]) for name, value in _flatten(values)]

@@ -1,97 +1,19 @@
 """Reading model versions and their aliases."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from mlflow.exceptions import MlflowException
-from pydantic import TypeAdapter, ValidationError
 
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.home import Home
+from cxrflow.model_version import Version
 from cxrflow.recipes.schema import NAME_PATTERN
 from cxrflow.registry.connection import connect, is_absent
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-OVERRIDE = "override"
-_YES = ("true", "yes", "on", "1")
-
-Parsed = TypeVar("Parsed")
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-@dataclass(frozen=True)
-class Version:
-    name: str
-    number: int
-    run_id: str
-    source: str
-    tags: dict[str, str]
-    created: float  # Seconds since 1970.
-    aliases: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, found: Any) -> "Version":
-        return cls(
-            found.name,
-            int(found.version),
-            found.run_id,
-            found.source,
-            dict(found.tags),
-            found.creation_timestamp / 1000,
-            tuple(found.aliases),
-        )
-
-    def __str__(self) -> str:
-        return f"{self.name}/{self.number}"
-
-    @property
-    def key(self) -> str:
-        """A file name that another registry's version of the same number does not share."""
-        return f"{self.number}-{hashlib.sha256(f'{self.name} {self.source}'.encode()).hexdigest()[:16]}"
-
-    @property
-    def gate(self) -> str:
-        return "passed" if self.tags.get("gate") == "passed" else "failed"
-
-    @property
-    def identity(self) -> dict[str, object]:
-        return {"name": self.name, "version": self.number, "gate": self.gate}
-
-    @property
-    def classes(self) -> frozenset[str]:
-        return frozenset(self._parsed("classes", list[str]) or ())
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """On its test data, the primary one first."""
-        return self._parsed("metrics", dict[str, float]) or {}
-
-    @property
-    def headline(self) -> str:
-        figure = self.metrics.get("balanced_accuracy")  # Release 0.1.0 wrote no headline.
-        return self.tags.get("headline", "" if figure is None else f"balanced accuracy {figure:.3f}")
-
-    def _parsed(self, tag: str, kind: type[Parsed]) -> Parsed | None:
-        """A person may have edited it in the UI."""
-        try:
-            return _adapter(kind).validate_json(self.tags.get(tag, ""))  # type: ignore[no-any-return]
-        except ValidationError:
-            return None
-
-    def objection(self, serving: "Version | None") -> str | None:
-        """Why this version may not take the place of `serving`, if it may not."""
-        if self.tags.get(OVERRIDE, "").strip().lower() in _YES:
-            return None
-        if self.gate != "passed":
-            return f"{self} failed the gate ({self.tags.get('gate_reason', 'it has no verdict')})"
-        # The tag counts too, so that an endpoint that has just started decides as a running one does.
-        if (serving and serving.classes != self.classes) or self.tags.get("changes_classes") == "true":
-            return f"{self} changes the set of classes to {', '.join(sorted(self.classes))}"
-        return None
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,5 @@
 """The BentoML endpoint."""
+
+from cxrflow.telemetry import opt_out
+
+opt_out()

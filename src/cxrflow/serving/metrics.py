@@ -5,7 +5,7 @@ import os
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from cxrflow.registry.versions import Version
+from cxrflow.model_version import Version
 
 REQUESTS = Counter("cxrflow_requests", "Requests, by route and status.", ["route", "status"])
 LATENCY = Histogram(

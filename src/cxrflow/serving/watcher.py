@@ -15,9 +15,10 @@ from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import read_json, require_format, write_json
 from cxrflow.home import Home
 from cxrflow.inference.predictor import Predictor
+from cxrflow.model_version import Version
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.champions import record_champion, standing
-from cxrflow.registry.versions import CHAMPION, Reference, Version, find
+from cxrflow.registry.versions import CHAMPION, Reference, find
 from cxrflow.serving import metrics
 from cxrflow.serving.drift import Drift
 from cxrflow.serving.logs import log

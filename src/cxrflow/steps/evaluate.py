@@ -13,7 +13,7 @@ from cxrflow.evaluation.comparison import Comparison
 from cxrflow.evaluation.judging import evaluate_bundle
 from cxrflow.evaluation.plots import draw_plots
 from cxrflow.evaluation.report import FILE
-from cxrflow.evaluation.scoring import Answers, write_predictions
+from cxrflow.evaluation.scoring import Answers, predictions_table
 from cxrflow.home import Home
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.schema import Recipe
@@ -23,6 +23,7 @@ from cxrflow.registry.runs import Run
 from cxrflow.steps.preprocess import loader_for
 from cxrflow.steps.train import Trained
 from cxrflow.steps.validate import Checked
+from cxrflow.tables import write_frame
 from cxrflow.training.bundle import BUNDLE, PLOTS
 
 
@@ -34,7 +35,7 @@ def evaluate(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path,
         test = found.test
         report = found.report.model_copy(update={"comparison": _against_served(home, recipe, fold, test)})
         report.write(out)
-        write_predictions(out / "predictions.csv", found.answers, predictor)
+        write_frame(out / "predictions.csv", predictions_table(found.answers, predictor))
         write_left_out(out, fold, found.answers.refused["file"])
 
         draw_plots(out / PLOTS, report, test.scored, trained.history)

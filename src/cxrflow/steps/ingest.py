@@ -1,25 +1,43 @@
 """Ingest: from a version of `data/` to a fold."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from cxrflow.data.manifest import EXTERNAL, SPLITS, Fold
+from cxrflow.data.manifest import EXTERNAL, SPLITS, Fold, Manifest
 from cxrflow.data.selection import build_manifest, by_source
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.data.splitting.record import read_record
 from cxrflow.data.storage import history, versions
+from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
-from cxrflow.training.networks import check_network
+from cxrflow.training.network import untrained_export
+from cxrflow.training.networks import CODE, check_network, design_of, is_own
+from cxrflow.training.networks.weights import pinned
+
+
+def read_manifest(
+    home: Home, recipe: Recipe | None, version: str, keep_copies: bool = False, only: Sequence[str] = ()
+) -> Manifest:
+    """Without a recipe, of every source, or of `only` those."""
+    sources = by_source(home.data, versions.listing(home, version))
+    if absent := [name for name in only if name not in sources]:
+        raise CxrflowError(
+            f"there is no source {absent[0]} (the workspace has {', '.join(sources) or 'none'}): "
+            "`cxrflow data add PATH` adds one"
+        )
+    sources = {name: sources[name] for name in only} or sources
+    return build_manifest(sources, recipe, home.cache, home.hash_key(), version, keep_copies)
 
 
 def read_fold(home: Home, recipe: Recipe | None, version: str, keep_copies: bool = False) -> Fold:
-    sources = by_source(home.data, versions.listing(home, version))
-    manifest = build_manifest(sources, recipe, home.cache, home.hash_key(), version, keep_copies)
-    return make_fold(manifest, recipe, read_record(home.splits))
+    return make_fold(read_manifest(home, recipe, version, keep_copies), recipe, read_record(home.splits))
 
 
 def ingest(home: Home, recipe: Recipe, out: Path, data_version: str = "") -> str:
     check_network(recipe)
+    if is_own(recipe) and design_of(recipe).module != CODE:  # A recipe's code runs only in training.
+        untrained_export(pinned(recipe), home.cache)
     version = history.required(data_version or history.pinned(home))
     versions.ensure(home, version)
     fold = read_fold(home, recipe, version, keep_copies=True)

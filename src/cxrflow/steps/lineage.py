@@ -30,14 +30,17 @@ def git_commit() -> str | None:
     return None
 
 
-def fingerprint(recipe: Recipe, fold: Fold) -> str:
-    """Equal for runs with the same images, pinned recipe, weights and code. File names play no part."""
+def fingerprint(recipe: Recipe, fold: Fold, made_from: str = "") -> str:
+    """Equal for runs with the same images, pinned recipe, weights and code. File names play no part.
+
+    `made_from` names a version, whose network takes the place of the weights.
+    """
     used = fold.used()[["hash", "source", "group", "split", "labels", "stand_in", "view", "age", "sex", "site"]]
     negatives = fold.rows.loc[fold.rows["left_out"].isin(reasons.WRONG_KIND), "hash"].dropna()
     targets = hashlib.sha256(fold.targets(fold.used()).tobytes()).hexdigest()
     parts = [
-        recipe.model_dump_json(),
-        identity_of(recipe),
+        recipe.model_dump_json(exclude={"network": {"weights", "code"}}),  # Their content counts, and not their place.
+        made_from or identity_of(recipe),
         code_version(),
         used.to_json(),
         targets,

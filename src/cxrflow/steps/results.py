@@ -5,8 +5,8 @@ from pathlib import Path
 from cxrflow import progress
 from cxrflow.files import write_json
 from cxrflow.home import Home
+from cxrflow.model_version import Version
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.versions import Version
 from cxrflow.steps.running import RESULT
 
 

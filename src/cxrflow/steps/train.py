@@ -1,5 +1,6 @@
 """Train: start the MLflow run, and make the bundle."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import yaml
@@ -13,9 +14,13 @@ from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.runs import Run
 from cxrflow.steps.lineage import code_version, fingerprint, git_commit
 from cxrflow.steps.validate import Checked
-from cxrflow.training.bundle import train_bundle
+from cxrflow.training.bundle import Training, train_bundle
 from cxrflow.training.history import Epoch
-from cxrflow.training.networks.weights import identity_of, pinned, with_weights
+from cxrflow.training.network import origin_notice
+from cxrflow.training.networks import with_network
+from cxrflow.training.networks.weights import identity_of, pinned
+
+RECIPE = "recipe.yaml"
 
 
 class Trained(BaseModel, frozen=True):
@@ -23,7 +28,7 @@ class Trained(BaseModel, frozen=True):
     fingerprint: str
     lineage: dict[str, str]
     history: list[Epoch]
-    real_negatives: int
+    real_negatives: int | None
 
     @classmethod
     def read(cls, folder: Path) -> "Trained":
@@ -32,21 +37,39 @@ class Trained(BaseModel, frozen=True):
 
 def train(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path) -> str:
     fold, weights = Fold.read(checked), Checked.read(checked).weights
-    recipe = pinned(with_weights(recipe, weights) if weights else recipe)
-    key, lineage = fingerprint(recipe, fold), {"data_version": fold.header.data_version, "code_version": code_version()}
-    lineage |= {"weights": identity} if (identity := identity_of(recipe)) else {}
-    lineage |= {"stand_ins": notice} if (notice := stand_in_notice(recipe, fold)) else {}
+    recipe = pinned(with_network(recipe, weights=weights) if weights else recipe)
+    images = Images.read(pixels, recipe.preprocess)
+    said = {"weights": identity_of(recipe), "stand_ins": stand_in_notice(recipe, fold), "origin": origin_notice(recipe)}
+
+    def make(run: Run) -> Training:
+        return train_bundle(
+            fold, recipe, images, out, home.cache, home.hash_key(), lambda at, epoch: run.log_metrics(epoch, at)
+        )
+
+    lineage = {name: text for name, text in said.items() if text}
+    return train_in_run(home, recipe, fold, out, checked, fingerprint(recipe, fold), lineage, make)
+
+
+def train_in_run(
+    home: Home,
+    recipe: Recipe,
+    fold: Fold,
+    out: Path,
+    checked: Path,
+    key: str,
+    lineage: Mapping[str, str],
+    make: Callable[[Run], Training],
+) -> str:
+    """`make` writes the bundle under `out`. `key` is the run's fingerprint."""
+    lineage = {"data_version": fold.header.data_version, "code_version": code_version(), **lineage}
     commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
     tags = {**lineage, **commit, "recipe": recipe.name, "model": recipe.model, "fingerprint": key}
     with Run.start(home, recipe.name, tags).failing_on_error() as run:
         resolved = recipe.model_dump(mode="json")
-        (out / "recipe.yaml").write_text(yaml.safe_dump(resolved, sort_keys=False), encoding="utf-8")
+        (out / RECIPE).write_text(yaml.safe_dump(resolved, sort_keys=False), encoding="utf-8")
         run.log_parameters(resolved)
-        run.log_files(out / "recipe.yaml", checked / "validation.json")
-        images = Images.read(pixels, recipe.preprocess)
-        done = train_bundle(
-            fold, recipe, images, out, home.cache, home.hash_key(), lambda at, epoch: run.log_metrics(epoch, at)
-        )
+        run.log_files(out / RECIPE, checked / "validation.json")
+        done = make(run)
         run.log_parameters(done.facts)
         trained = Trained(
             run_id=run.id,

@@ -25,12 +25,15 @@ from cxrflow.training.networks.weights import pinned
 
 class Checked(BaseModel, frozen=True):
     validation: Validation
-    weights: str | None = None  # As this step pinned them, if it could.
+    weights: str | None = None  # A hub's, as this step pinned them, if it could.
     done_as: int | None  # The version that an equal run registered.
 
     @classmethod
     def read(cls, folder: Path) -> "Checked":
         return cls.model_validate_json((folder / "validation.json").read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / "validation.json").write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
 
 def check(home: Home, recipe: Recipe | None, fold: Fold) -> Validation:
@@ -59,11 +62,10 @@ def validate(home: Home, recipe: Recipe, out: Path, manifest: Path) -> str:
     weights = key = None
     with suppress(CxrflowError):  # The weights may be in the train image alone. The run then goes on, to find out.
         resolved = pinned(recipe)
-        weights, key = resolved.network.weights, fingerprint(resolved, fold)
+        weights, key = resolved.network.weights if resolved != recipe else None, fingerprint(resolved, fold)
     done = find_complete(home, recipe.model, key) if key else None
     shutil.copytree(manifest, out, dirs_exist_ok=True)
-    checked = Checked(validation=validation, weights=weights, done_as=done.number if done else None)
-    (out / "validation.json").write_text(checked.model_dump_json(indent=2), encoding="utf-8")
+    Checked(validation=validation, weights=weights, done_as=done.number if done else None).write(out)
     if done:
         report_result(home, recipe, done, out, registered=False)
         return f"nothing has changed since {done}, so nothing is trained or registered"

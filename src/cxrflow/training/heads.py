@@ -1,8 +1,8 @@
-"""scikit-learn heads on a network's features, handed over as plain arrays."""
+"""Heads on a network's features, handed over as plain arrays."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -10,35 +10,34 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import RidgeCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import gen_batches
 
+from cxrflow.data.cache.features import Matrix, blocks_of
 from cxrflow.imaging.parallel import CORES
 from cxrflow.inference.calibration import Floats
 from cxrflow.inference.heads import Head, Layers, Trees
 from cxrflow.recipes import schema
 from cxrflow.recipes.labels import NORMAL
+from cxrflow.training.logistic import NEVER, Spooled, Task, fit_logistic, spooled
 
-STRENGTHS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # scikit-learn's C.
-NEVER = -10.0  # The logit of a class that has no training image.
+SAMPLE_BYTES = 2**29  # Of features, for the heads that need them all in memory.
 
 
 @dataclass(frozen=True)
 class Table:
-    features: Floats
+    features: Matrix
     targets: Floats
     weights: Floats  # Of each target.
     case_weights: Floats | None = None
 
-    def task(self, finding: int | None) -> tuple[Floats, np.ndarray, Floats]:
-        """Features, truth and weights: for one finding, or for exclusive classes."""
-        truth = self.targets.argmax(axis=1) if finding is None else self.targets[:, finding]
-        weights = self.weights.sum(axis=1) if finding is None else self.weights[:, finding]
-        known = slice(None) if weights.all() else weights > 0  # A slice copies nothing.
-        weights = weights[known].astype(float)
-        return self.features[known], truth[known].astype(int), weights * len(weights) / (weights.sum() or 1)
+    def sample(self, kept: np.ndarray | slice = slice(None)) -> tuple[Floats, np.ndarray, Floats]:
+        """Features, classes and weights: of every image if they fit in memory, or else of evenly spaced ones."""
+        count, width = self.features.shape
+        rows = slice(0, count, 1 + 4 * count * width // SAMPLE_BYTES)
+        weights = self.weights[rows].sum(axis=1, dtype=float)
+        return self.features[rows][:, kept], self.targets[rows].argmax(axis=1), weights / weights.mean()
 
 
 def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path) -> Head:
@@ -48,22 +47,26 @@ def fit_head(recipe: schema.Recipe, train: Table, validation: Table, plots: Path
     if settings.features:
         from cxrflow.training.ranking import rank_features
 
-        forest = fit_estimator("forest", train, seed)
+        forest = fit_estimator("forest", *train.sample(), seed)
         kept = rank_features(forest, validation.features, recipe.classes, plots)[: settings.features]
-        train, validation = (replace(table, features=table.features[:, kept]) for table in (train, validation))
     if settings.kind not in ("logistic", "mlp"):
-        return as_trees(fit_estimator(settings.kind, train, seed), kept, len(recipe.classes))
+        return as_trees(fit_estimator(settings.kind, *train.sample(kept), seed), kept, len(recipe.classes))
 
-    scaler = StandardScaler()
-    for rows in gen_batches(len(train.features), 4096):  # At once, it would hold them all again in float64.
-        scaler.partial_fit(train.features[rows])
-    train, validation = (replace(table, features=scaler.transform(table.features)) for table in (train, validation))
+    scaler = StandardScaler(copy=False)
+    for rows in blocks_of(len(train.targets)):
+        scaler.partial_fit(train.features[rows][:, kept])
+
+    def scaled(table: Table) -> AbstractContextManager[Spooled]:
+        count = len(table.targets)
+        return spooled((scaler.transform(table.features[rows][:, kept]) for rows in blocks_of(count)), count, len(kept))
+
     if settings.kind == "mlp":
-        first, *later = as_layers(fit_estimator("mlp", train, seed), len(recipe.classes))
-    elif train.case_weights is not None:
-        first, *later = _case_then_kind(train, validation, recipe.classes.index(NORMAL))
+        features, classes, weights = train.sample(kept)
+        mlp = fit_estimator("mlp", scaler.transform(features), classes, weights, seed)
+        first, *later = as_layers(mlp, len(recipe.classes))
     else:
-        first, later = _logistic(train, validation, recipe.multi_label), []
+        with scaled(train) as fitted, scaled(validation) as checked:
+            first, *later = _logistic(recipe, [(fitted, train), (checked, validation)])
     # The scaling and the choice of features become part of the first layer.
     whole = np.zeros((width + 1, first.shape[1]))
     whole[kept] = first[:-1] / scaler.scale_[:, None]
@@ -78,7 +81,7 @@ def refit_output(output: Layers, exact: Floats, rounded: Floats) -> Layers:
     return Layers((layer + np.vstack([np.atleast_2d(correction.coef_).T, correction.intercept_]),))
 
 
-def fit_estimator(kind: str, train: Table, seed: int) -> Any:
+def fit_estimator(kind: str, features: Floats, classes: np.ndarray, weights: Floats, seed: int) -> Any:
     estimators = {
         "mlp": MLPClassifier((100,), alpha=0.01, max_iter=200),
         "boosting": GradientBoostingClassifier(max_features="sqrt", init="zero"),
@@ -86,7 +89,7 @@ def fit_estimator(kind: str, train: Table, seed: int) -> Any:
         "forest": RandomForestClassifier(n_jobs=CORES),
     }
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return estimators[kind].set_params(random_state=seed).fit(*train.task(None))
+        return estimators[kind].set_params(random_state=seed).fit(features, classes, weights)
 
 
 def as_layers(mlp: Any, classes: int) -> list[Floats]:
@@ -117,59 +120,35 @@ def as_trees(ensemble: Any, kept: np.ndarray, classes: int) -> Trees:
     return Trees(roots[:-1], feature, threshold, np.concatenate(children), value, np.array(votes))
 
 
-def _logistic(train: Table, validation: Table, multi_label: bool) -> Floats:
-    """The regularisation is relaxed for as long as that lowers the loss on validation data."""
-    classes = train.targets.shape[1]
-    findings: Sequence[int | None] = range(classes) if multi_label else [None]
-    models = [LogisticRegression(max_iter=500, warm_start=True) for _ in findings]
-
-    def attempt(model: Any, finding: int | None) -> tuple[float, Floats]:
-        features, truth, weights = train.task(finding)
-        if len(set(truth)) < 2:
-            return 0, np.append(np.zeros(features.shape[1]), -NEVER if truth.any() else NEVER)[:, None]
-        model.fit(features, truth, weights)
-        layer = _for_every_class(
-            np.vstack([model.coef_.T, model.intercept_]), model.classes_, 2 if multi_label else classes
-        )
-        features, truth, weights = validation.task(finding)
-        logits = Layers((layer,))(features)
-        loss = weights @ (np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(truth)), truth])
-        return float(loss), layer[:, 1:] if multi_label else layer
-
-    best: tuple[float, Floats] | None = None
-    for strength in STRENGTHS:
-        tried = [
-            attempt(model.set_params(C=strength), finding) for model, finding in zip(models, findings, strict=True)
-        ]
-        loss = sum(loss for loss, _ in tried)
-        if best and loss > best[0]:
-            break
-        best = loss, np.hstack([layer for _, layer in tried])
-    assert best is not None
-    return best[1]
+def _logistic(recipe: schema.Recipe, splits: list[tuple[Spooled, Table]]) -> tuple[Floats, ...]:
+    """`splits` are those for training and for validation, each with its scaled features."""
+    if splits[0][1].case_weights is not None:
+        return _case_then_kind(splits, recipe.classes.index(NORMAL))
+    train, validation = (Task(features, table.targets, table.weights) for features, table in splits)
+    return (fit_logistic(train, validation, recipe.multi_label),)
 
 
-def _case_then_kind(train: Table, validation: Table, normal: int) -> tuple[Floats, Floats]:
+def _case_then_kind(splits: list[tuple[Spooled, Table]], normal: int) -> tuple[Floats, Floats]:
     """Two regressions: whether an image is a case and, among the cases, of which class.
 
     In a single one, a source that lacks a class would teach that its look rules that class out, and cases from
     elsewhere would be called normal for it. As two layers, the likeliest case has a logit of zero, the others fall
     behind it, and `normal` has the first regression's log-odds.
     """
-    classes = np.eye(train.targets.shape[1])
+    classes = np.eye(splits[0][1].targets.shape[1])
     cases = np.flatnonzero(classes[normal] == 0)
 
-    def whether(table: Table) -> Table:
+    def whether(features: Spooled, table: Table) -> Task:
         assert table.case_weights is not None
         sides = np.column_stack([table.targets[:, cases].sum(axis=1), table.targets[:, normal]])
-        return Table(table.features, sides, sides * table.case_weights[:, None])
+        return Task(features, sides, sides * table.case_weights[:, None])
 
-    def which(table: Table) -> Table:
+    def which(features: Spooled, table: Table) -> Task:
         totals = table.weights[:, cases].sum(axis=0)
-        return Table(table.features, table.targets[:, cases], table.weights[:, cases] / np.where(totals, totals, 1))
+        return Task(features, table.targets[:, cases], table.weights[:, cases] / np.where(totals, totals, 1))
 
-    odds = np.diff(_logistic(whether(train), whether(validation), multi_label=False))[:, 0]
-    kinds = dict(zip(cases, _logistic(which(train), which(validation), multi_label=False).T, strict=True))
+    odds = np.diff(fit_logistic(whether(*splits[0]), whether(*splits[1]), multi_label=False))[:, 0]
+    kinds = dict(zip(cases, fit_logistic(which(*splits[0]), which(*splits[1]), multi_label=False).T, strict=True))
     # Each hidden unit, and what it adds to the logits where it is positive.
     units = [(odds, classes[normal]), (-odds, -classes[normal])]
     units += [(kinds[rival] - kinds[case], -classes[case]) for case, rival in permutations(cases, 2)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cxrflow.data.cache.pixels import content_hash
+from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import read_json, write_json
 from cxrflow.inference.bundle import HEAD, NETWORK, copy_network
 from cxrflow.inference.heads import Layers, load_head, save_head
@@ -16,6 +17,7 @@ from cxrflow.training import networks
 from cxrflow.training.cache import kept, key_of
 from cxrflow.training.examples import Examples
 from cxrflow.training.history import Epoch, best_epoch
+from cxrflow.training.networks.onnx import convert, finished_logits
 from cxrflow.training.networks.weights import identity_of
 
 _RECORD = "record.json"
@@ -26,7 +28,7 @@ class Network:
     history: list[Epoch]
     facts: dict[str, str]
     summary: str
-    head: Layers | None  # The output layer that it was trained with.
+    head: Layers | None  # Its own output layer, unless a head is to be fitted.
 
 
 def place_network(
@@ -43,9 +45,11 @@ def place_network(
 
         choose_hardware(require_gpu=True)
     if networks.is_frozen(recipe):
-        folder = kept(cache / "backbones" / _design_key(recipe), lambda scratch: _export_frozen(recipe, scratch))
+        folder, head = untrained_export(recipe, cache)
         copy_network(folder / NETWORK, bundle)
-        return Network([], read_json(folder / _RECORD), f"frozen {recipe.network.name}", None)
+        return Network([], read_json(folder / _RECORD), f"frozen {Path(recipe.network.name).name}", head)
+    if networks.is_own(recipe):  # One that cannot be exported must not be trained first.
+        untrained_export(recipe, cache)
 
     key, trained = network_key(recipe, train, validation), False
     checkpoints = cache / "checkpoints" / key
@@ -67,9 +71,24 @@ def place_network(
         f"kept epoch {facts['epoch_kept']} of {len(history)}, "
         f"validation loss {history[int(facts['epoch_kept']) - 1]['val_loss']:.3f}"
     )
-    head = load_head(folder / HEAD)
-    assert isinstance(head, Layers)
-    return Network(history, facts, summary, head)
+    output = load_head(folder / HEAD)
+    assert isinstance(output, Layers)
+    return Network(history, facts, summary, None if recipe.head else output)
+
+
+def untrained_export(recipe: Recipe, cache: Path) -> tuple[Path, Layers | None]:
+    """The folder of a pinned recipe's network as it comes, and the head that passes its logits on, if it gives any."""
+    folder = kept(cache / "backbones" / _design_key(recipe), lambda scratch: _export_frozen(recipe, scratch))
+    outputs = read_json(folder / _RECORD).get("outputs")
+    return folder, finished_logits(recipe, int(outputs)) if outputs else None
+
+
+def origin_notice(recipe: Recipe) -> str:
+    """What a user of the model must know if its network came from elsewhere. Empty if it is in our table."""
+    return networks.is_own(recipe) * (
+        "Its network was made elsewhere, and what that learned from is unknown. If that includes these test or "
+        "external patients, every figure is too high."
+    )
 
 
 def network_key(recipe: Recipe, *splits: Examples) -> str:
@@ -86,18 +105,25 @@ def network_key(recipe: Recipe, *splits: Examples) -> str:
 
 
 def _design_key(recipe: Recipe) -> str:
-    design = networks.NETWORKS[recipe.network.name]
+    design = networks.design_of(recipe)
     code = [f"networks/{design.module}.py", "networks/pretrained.py", "export.py"]
     return key_of(identity_of(recipe), design.options, recipe.preprocess.size, code=code)
 
 
 def _export_frozen(recipe: Recipe, folder: Path) -> None:
-    from cxrflow.training.export import export
-    from cxrflow.training.networks.building import build_features
+    if networks.design_of(recipe).module == networks.ONNX:
+        facts = convert(recipe, Path(networks.pretrained_weights(recipe) or ""), folder / NETWORK)
+    else:
+        from cxrflow.training.export import export
+        from cxrflow.training.networks.building import build_features
 
-    model = build_features(recipe)
-    export(model, folder / NETWORK)
-    write_json(folder / _RECORD, {"parameters": str(model.count_params()), "trained_on": "CPU, float32"})
+        model = build_features(recipe)
+        try:
+            export(model, folder / NETWORK)
+        except Exception as error:  # Keras, TensorFlow and OpenVINO each have errors of their own.
+            raise CxrflowError(f"{recipe.network.name} cannot be exported to OpenVINO: {first_line(error)}") from error
+        facts = {"parameters": str(model.count_params())}
+    write_json(folder / _RECORD, facts)
 
 
 def _train(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cxrflow.data.cache.features import Features
+from cxrflow.data.cache.features import Embedder, Features, StoredRows, by_block
 from cxrflow.evaluation.bootstrap import Resamples
 from cxrflow.evaluation.metrics import Scored, Statistics
 from cxrflow.imaging.radiograph import Grey
@@ -22,6 +22,8 @@ from cxrflow.training.quantizing import place_int8
 
 MAY_LOSE = {"roc_auc": 0.002, "balanced_accuracy": 0.005}
 ENOUGH = 100  # With fewer validation images, a lower precision could pass by luck.
+COMPARED = 32  # Validation images on which an embedder is held to OpenVINO's answers.
+TOLERANCE = 0.001  # On any probability.
 REFIT_ON = 2048  # Training images, at most.
 
 
@@ -52,24 +54,24 @@ class Fitting:
     plots: Path
     cache: Path
 
-    def candidate(self, precision: Precision, head: Head | None) -> Candidate:
+    def candidate(self, precision: Precision, head: Head | None, embedder: Embedder | None = None) -> Candidate:
         """Without a `head`, one learns from the features of this very precision."""
         recipe = self.recipe
         network = self._network(precision)
-        features = Features(network, recipe.preprocess, self.cache)
+        features = Features(network, recipe.preprocess, self.cache, embedder=embedder)
 
         def table(split: Examples, copies: int = 0) -> Table:
-            found = [features.of(split.hashes, split.store.one, f"embedding in {precision}")]
-            found += [self._augmented(network, copy) for copy in range(copies)]
+            found = features.of(split.hashes, split.store.one, f"embedding in {precision}")
+            found = sum((self._augmented(network, copy, embedder) for copy in range(copies)), found)
             per_image = split.targets, split.head_weights, split.case_weights
-            repeated = (np.concatenate([values] * len(found)) for values in per_image if values is not None)
-            return Table(np.vstack(found), *repeated)
+            repeated = (np.concatenate([values] * (1 + copies)) for values in per_image if values is not None)
+            return Table(found, *repeated)
 
         validation = table(self.validation)
         if head is None:
             train = table(self.train, recipe.head.copies if recipe.head else 0)
             head = fit_head(recipe, train, validation, self.plots / precision)
-        logits = head(validation.features)
+        logits = by_block(head, validation.features)
         calibration = fit_calibration(logits, validation.targets, recipe)
         probabilities = calibration.probabilities(logits)
         scored = Scored(validation.targets, probabilities, calibration.decisions(probabilities), recipe.multi_label)
@@ -77,10 +79,16 @@ class Fitting:
         figures = {name: float(statistics.overall(name)[0]) for name in MAY_LOSE}
         return Candidate(precision, head, calibration, probabilities, figures, features.embedded)
 
+    def is_served_alike(self, exact: Candidate) -> bool:
+        """Whether OpenVINO gives the answers that were fitted on an embedder's features."""
+        images = self.validation.store.read(self.validation.hashes[:COMPARED])
+        served = exact.calibration.probabilities(exact.head(np.stack(list(map(self._network("float32"), images)))))
+        return bool(np.allclose(served, exact.probabilities[:COMPARED], rtol=0, atol=TOLERANCE))
+
     def _network(self, precision: Precision) -> CompiledNetwork:
         return CompiledNetwork(self.bundle / network_file(precision), self.recipe.preprocess.size, precision)
 
-    def _augmented(self, network: CompiledNetwork, copy: int) -> Floats:
+    def _augmented(self, network: CompiledNetwork, copy: int, embedder: Embedder | None) -> StoredRows:
         """The features of one augmented copy of each training image. It depends on that image alone, to be cached."""
         settings = self.recipe.train
 
@@ -89,7 +97,7 @@ class Fitting:
             return augment(self.train.store.one(image), settings.augment, random)
 
         alteration = key_of(settings.augment, settings.seed, copy, code=["augmentation.py"])
-        features = Features(network, self.recipe.preprocess, self.cache, alteration)
+        features = Features(network, self.recipe.preprocess, self.cache, alteration, embedder)
         return features.of(self.train.hashes, load, "embedding augmented copies")
 
     def _in_int8(self, own: Layers | None) -> Candidate:
@@ -100,7 +108,7 @@ class Fitting:
 
         def features(precision: Precision) -> Floats:
             cached = Features(self._network(precision), self.recipe.preprocess, self.cache)
-            return cached.of(self.train.hashes[:REFIT_ON], self.train.store.one, f"embedding in {precision}")
+            return cached.of(self.train.hashes[:REFIT_ON], self.train.store.one, f"embedding in {precision}")[:]
 
         return self.candidate("int8", refit_output(own, features("float32"), features("int8")))
 

@@ -9,13 +9,13 @@ import numpy as np
 import shap
 from matplotlib.figure import Figure
 
-from cxrflow.inference.calibration import Floats
+from cxrflow.data.cache.features import Matrix
 
 EXPLAINED = 500  # Images, at most.
 SHOWN = 20
 
 
-def rank_features(forest: Any, validation: Floats, classes: Sequence[str], plots: Path) -> np.ndarray:
+def rank_features(forest: Any, validation: Matrix, classes: Sequence[str], plots: Path) -> np.ndarray:
     """Features from the most to the least important to `forest`, on images that it did not learn from."""
     features = validation[:EXPLAINED]
     values = shap.TreeExplainer(forest).shap_values(features, check_additivity=False)  # Images, features, classes.

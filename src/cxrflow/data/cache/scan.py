@@ -32,8 +32,8 @@ def scan(paths: Mapping[str, Path], cache: Path) -> pd.DataFrame:
     tables = [_SCHEMA.empty_table()]
     for part in sorted(folder.glob("*.parquet")):
         try:
-            tables.append(pq.ParquetFile(part, page_checksum_verification=True).read())
-        except (pa.ArrowException, OSError):
+            tables.append(pq.ParquetFile(part, page_checksum_verification=True).read().select(_SCHEMA.names))
+        except (pa.ArrowException, OSError, KeyError):  # Damaged, or made before a tag was read.
             part.unlink()
     known = pa.concat_tables(tables)
     decoded = set(known["hash"].to_pylist())

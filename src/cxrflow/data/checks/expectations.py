@@ -28,6 +28,7 @@ _NOTES_ON_SOURCES = {
         "source {source}: the patient id of {placeholders} images is taken for a placeholder, because too many "
         "studies share it"
     ),
+    "undated": "source {source}: {undated} images have no date that places them, so they are not tested on",
     "ignored": "source {source} gives a split for {ignored} images, and this recipe makes its own",
     "unclear": "source {source}: the split column of {unclear} images is not train, validation or test",
     "on_both_sides": (
@@ -204,6 +205,7 @@ def _sources(fold: Fold, recipe: Recipe | None) -> pd.DataFrame:
                 "anonymous": source["without_patient_id"] - source["split_by_study"],
                 "by_study": source["split_by_study"],
                 "placeholders": fold.header.sources[name].placeholders,
+                "undated": fold.header.sources[name].undated,
                 "ignored": rows["given"].count() if ignores_split else 0,
                 "unclear": 0 if recipe else (~rows["given"].dropna().isin(SPLITS)).sum(),
                 "on_both_sides": 0 if source["external"] else left_out.get(reasons.OVERLAP, 0),
@@ -224,11 +226,12 @@ def _classes(fold: Fold, recipe: Recipe | None) -> pd.DataFrame:
     findings = fold.rows.loc[fold.rows["source"].isin(ours), "findings"].explode().value_counts()
     found = ", ".join(findings.index[:12]) or "no labels"
     given = fold.rows.loc[fold.rows["source"].isin(recipe.split_givers), "given"].notna().any()
+    or_else = ", or choose another test" if recipe.split.chooses_test else ", or set split.given=false" * bool(given)
     records = []
     for label in recipe.classes:
         rows = used[used["labels"] == label]
         common = {"label": label, "total": len(rows), "groups": rows["group"].nunique(), "found": found}
-        common["or_else"] = ", or set split.given=false" if given else ""
+        common["or_else"] = or_else
         # A rare finding may be too small to judge and still be learned.
         for split in SPLITS[:1] if recipe.multi_label else SPLITS:
             images = rows["split"].eq(split).sum() if len(rows) else None

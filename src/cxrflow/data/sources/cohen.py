@@ -11,7 +11,7 @@ COLUMNS = {
     "label": ["finding"],
     "patient": ["patientid"],
     "site": ["location"],
-    **{name: [name] for name in ("view", "modality", "age", "sex")},
+    **{name: [name] for name in ("view", "modality", "age", "sex", "date")},
 }
 
 

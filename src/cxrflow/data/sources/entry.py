@@ -48,6 +48,7 @@ class Entry:
     sex: str | None = None
     site: str | None = None
     split: str | None = None
+    date: str | None = None  # Of the study, as it was written.
     republished: bool = False  # Taken from a paper or a web page, so perhaps heavily cropped.
     found: bool = True
     by_tag: bool = False  # It has no file name, only a study UID or an accession number.

@@ -95,7 +95,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
     def ids(texts: Iterable[str | None]) -> pd.Series:
         return pd.Series(map(identifier, texts), dtype="str")
 
-    institutions = [name and _pseudonym(name, secret) for name in _texts(seen["institution"])]
+    institutions = [name and pseudonym(name, secret) for name in _texts(seen["institution"])]
     rows = pd.DataFrame(
         {
             "file": f"{source.name}/{prefix}" + said["file"].astype("str"),
@@ -107,6 +107,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
             "folder": ids(said["folder"]),
             "study": ids(_texts(seen["study"])),
             "given": said["split"].fillna(said["file"].map(splits_by_folder(list(shown)))).astype("str"),
+            "date": pd.Series(either("date"), dtype="str"),
             "findings": said["findings"],
             "republished": said["republished"].astype(bool),
             "view": pd.Series(map(view_name, either("view")), dtype="str"),
@@ -143,7 +144,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
     return Inventory(reading.layout, rows)
 
 
-def _pseudonym(institution: str, key: bytes) -> str:
+def pseudonym(institution: str, key: bytes) -> str:
     """An institution's name is a DICOM tag, and sites appear in MLflow. Unkeyed, a list of hospitals would undo it."""
     return "site-" + hmac.digest(key, f"site:{institution.casefold()}".encode(), "sha256").hex()[:8]
 

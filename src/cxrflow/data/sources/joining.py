@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from cxrflow.data.sources import dates
 from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, identifier
 from cxrflow.data.sources.given_splits import split_of_row, splits_named
 from cxrflow.data.sources.spreadsheet import Columns, Table
@@ -48,6 +49,7 @@ def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) 
             for key in KEYS[1:]:
                 matches = matches or (folder.tagged or {}).get((key, identifier(row.get(key)) or ""), [])
             details: dict[str, Any] = {name: row.get(name) or None for name in _DETAILS}
+            details["date"] = next(filter(None, map(row.get, dates.HEADINGS)), None)
             details["split"] = split_of_row(row) or by_name.get(PurePosixPath(table.name).stem)
             labels = findings(row.get("label", ""))
             entries += [Entry(file, labels, **details) for file in matches]
@@ -68,7 +70,7 @@ def completed(entries: list[Entry], others: list[Entry]) -> list[Entry]:
     """`entries`, with whatever more `others` say of the same files, such as their patients or splits."""
     known: dict[str, dict[str, Any]] = defaultdict(dict)
     for other in others:
-        known[other.file] |= {name: value for name in (*_DETAILS, "split") if (value := getattr(other, name))}
+        known[other.file] |= {name: value for name in (*_DETAILS, "split", "date") if (value := getattr(other, name))}
     return [
         replace(entry, **{name: value for name, value in known[entry.file].items() if not getattr(entry, name)})
         if entry.file in known

@@ -1,6 +1,6 @@
 """A team's own table, joined to its images by file, study UID or accession number."""
 
-from cxrflow.data.sources import folders
+from cxrflow.data.sources import dates, folders
 from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.joining import KEYS, completed, join
 from cxrflow.errors import CxrflowError
@@ -18,6 +18,7 @@ COLUMNS = {
     "site": ["site", "hospital", "institution", "centre", "center"],
     "split": ["split", "datasplit", "datasetsplit", "traintest", "traintestsplit"],
     "subset": ["set", "subset", "partition"],
+    **{heading: [heading] for heading in dates.HEADINGS},
 }
 
 
@@ -29,7 +30,7 @@ def read(folder: Folder) -> Reading | None:
     for sheet in folder.sheets:
         if sheet.table(COLUMNS, lambda fields: not fields.isdisjoint(KEYS[1:]) and "file" not in fields):
             raise no_label_column(sheet.name)  # The folders of such an export are patients, not classes.
-    # A table of patients or splits beside class folders.
+    # A table of patients, splits, sites or dates beside class folders.
     tables = [table for table in tables if "file" in table.fields]
     if not tables or not (by_folder := folders.read(folder)):
         return None
@@ -42,4 +43,4 @@ def no_label_column(name: str) -> CxrflowError:
 
 
 def _enough(fields: set[str]) -> bool:
-    return not fields.isdisjoint(KEYS) and not fields.isdisjoint({"label", "patient", "split"})
+    return not fields.isdisjoint(KEYS) and not fields.isdisjoint({"label", "patient", "split", "site", *dates.HEADINGS})

@@ -88,7 +88,7 @@ def _place(rows: pd.DataFrame, given: pd.Series, fractions: Split, earlier: pd.D
 
     # A source that gives a test or a validation split gives all of it. What it does not give is drawn from training.
     drawn = cut(position, fractions)
-    drawn = drawn.mask(drawn.eq("test") & in_group(source_gives("test")), "train")
+    drawn = drawn.mask(drawn.eq("test") & (in_group(source_gives("test")) | fractions.chooses_test), "train")
     drawn = drawn.mask(drawn.eq("validation") & in_group(given.eq("train") & source_gives("validation")), "train")
     wanted = drawn.mask(test & ~train, "test").mask(validation & ~train, "validation")
     kept_from_test = wanted.eq("test") & learned

@@ -4,9 +4,9 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from cxrflow.data.addition import Addition
 from cxrflow.data.cache.pixels import file_hash, file_hashes
 from cxrflow.data.sources import read_folder
 from cxrflow.data.sources.entry import Folder, Reading
@@ -22,14 +22,6 @@ from cxrflow.imaging.parallel import in_chunks
 from cxrflow.recipes.schema import NAME_PATTERN
 
 _TABLES = (*SPREADSHEETS, ".txt")
-
-
-@dataclass(frozen=True)
-class Addition:
-    name: str
-    layout: str
-    files: int  # New or changed.
-    version: str
 
 
 def add_source(home: Home, origin: str, name: str | None = None, replace: bool = False) -> Addition:

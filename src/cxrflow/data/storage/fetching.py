@@ -7,8 +7,9 @@ from pathlib import Path
 import httpx
 
 from cxrflow import progress
+from cxrflow.data.addition import Addition
 from cxrflow.data.sources.public_sets import public_set
-from cxrflow.data.storage.adding import Addition, add_source
+from cxrflow.data.storage.adding import add_source
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import whole_folder
 from cxrflow.home import Home

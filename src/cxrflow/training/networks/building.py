@@ -6,11 +6,11 @@ from importlib import import_module
 import keras
 
 from cxrflow.recipes.schema import Recipe
-from cxrflow.training.networks import NETWORKS, pretrained_weights
+from cxrflow.training.networks import design_of, pretrained_weights
 
 
 def build_features(recipe: Recipe) -> keras.Model:
-    design = NETWORKS[recipe.network.name]
+    design = design_of(recipe)
     build = partial(import_module(f"{__package__}.{design.module}").build, **design.options)
     if not (weights := pretrained_weights(recipe)):
         return build(recipe.preprocess.size)

@@ -1,16 +1,15 @@
 """Pretrained weights, from Hugging Face or a folder: which they are exactly, and fetching them."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cxrflow.data.cache.pixels import content_hash, file_hash
 from cxrflow.errors import CxrflowError, first_line
-from cxrflow.imaging.folders import walk
 from cxrflow.recipes.schema import Recipe
-from cxrflow.training.networks import pretrained_weights
+from cxrflow.training.networks import CODE, design_of, pretrained_weights, with_network
+from cxrflow.training.networks.own import HUB, code_of, files_of
 
-HUB = "hf://"
 _FILES = ["*.json", "*.safetensors", "*.weights.h5"]  # No pickles.
 
 
@@ -23,26 +22,34 @@ def pinned(recipe: Recipe) -> Recipe:
     repository, _, revision = weights.removeprefix(HUB).partition("@")
     with _explained(weights):
         commit = Path(hf_hub_download(repository, "config.json", revision=revision or None)).parent.name
-    return with_weights(recipe, f"{HUB}{repository}@{commit}")
-
-
-def with_weights(recipe: Recipe, weights: str) -> Recipe:
-    return recipe.model_copy(update={"network": recipe.network.model_copy(update={"weights": weights})})
+    return with_network(recipe, weights=f"{HUB}{repository}@{commit}")
 
 
 def identity_of(recipe: Recipe) -> str:
-    """Of a pinned recipe's weights: a hub's commit, or a hash of a folder's files. Empty if it has none."""
+    """Of what a pinned recipe's network is made from: a hub's commit, or a hash of files. Empty if there are none."""
+    if design_of(recipe).module == CODE:
+        return digest_of(Path(code_of(recipe.network.name, recipe.network.code)))
     if not (weights := pretrained_weights(recipe) or "") or weights.startswith(HUB):
         return weights
-    with obtained(weights) as folder:
-        return "md5:" + content_hash(repr([(file, file_hash(folder / file)) for file in walk(folder)]).encode())
+    _require(weights)
+    return digest_of(Path(weights))
+
+
+def digest_of(path: Path) -> str:
+    """Where the file or folder lies, and what it is called, play no part."""
+    digest = hashlib.sha256()
+    for name, file in sorted(files_of(path).items()):
+        with file.open("rb") as content:
+            digest.update(
+                f"{name.removeprefix(path.name)}\0".encode() + hashlib.file_digest(content, "sha256").digest()
+            )
+    return f"sha256:{digest.hexdigest()}"
 
 
 @contextmanager
 def obtained(weights: str) -> Iterator[Path]:
     """Yield their folder. Whatever goes wrong in loading from it is explained."""
-    if not weights.startswith(HUB) and not Path(weights).is_dir():
-        raise CxrflowError(f"the pretrained weights {weights} are neither a folder nor {HUB}OWNER/NAME")
+    _require(weights)
     with _explained(weights):
         if weights.startswith(HUB):
             from huggingface_hub import snapshot_download
@@ -51,6 +58,11 @@ def obtained(weights: str) -> Iterator[Path]:
             yield Path(snapshot_download(repository, revision=revision or None, allow_patterns=_FILES))
         else:
             yield Path(weights)
+
+
+def _require(weights: str) -> None:
+    if not weights.startswith(HUB) and not Path(weights).exists():
+        raise CxrflowError(f"the pretrained weights {weights} are neither a folder nor {HUB}OWNER/NAME")
 
 
 @contextmanager

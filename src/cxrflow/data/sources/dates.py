@@ -1,0 +1,53 @@
+"""Whether studies were made before a day, from their dates as people and machines write them."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+
+from dateutil import parser
+
+from cxrflow.errors import CxrflowError
+
+# In the order of preference. Each is a field of its own, since a table may well have two of them.
+HEADINGS = (
+    *("studydate", "dateofstudy", "examdate", "examinationdate", "acquisitiondate", "imagedate", "xraydate"),
+    *("studydatetime", "date"),
+)
+_UNKNOWN = frozenset({"", "-", "?", "n/a", "na", "nan", "nat", "null", "none", "unknown", "00000000"})
+_YEAR_LAST = re.compile(r"(\d{1,2})[./ -]+(\d{1,2})[./ -]+\d{2}")
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+
+
+def on_or_after(texts: Iterable[str], day: date) -> dict[str, bool]:
+    """For each date of one source that settles it. `March 2020` does not, against the 15th of that month."""
+    known = sorted({text for text in texts if text.strip().casefold() not in _UNKNOWN})
+    numbers = {text: found for text in known if (found := _YEAR_LAST.match(text))}
+    day_first, month_first = ([text for text in numbers if int(numbers[text][at]) > 12] for at in (1, 2))
+    if day_first and month_first:
+        raise CxrflowError(
+            f"'{day_first[0]}' has the day first and '{month_first[0]}' the month: write the dates as YYYY-MM-DD"
+        )
+    orders = [True] if day_first else [False] if month_first else [True, False]
+    later = {}
+    for text in known:
+        readings = {tuple(end >= day for end in _span(text, text in numbers and order)) for order in orders}
+        if len(readings) > 1:
+            raise CxrflowError(
+                f"the date '{text}' is ambiguous: nothing tells whether the day or the month comes first, and that "
+                "decides its split; write the dates as YYYY-MM-DD"
+            )
+        if len(sides := set(readings.pop())) == 1:
+            later[text] = sides.pop()
+    return later
+
+
+def _span(text: str, day_first: bool) -> list[date]:
+    """The first and the last day that it can mean."""
+    if serial := re.fullmatch(r"(\d{5})(?:[.,]\d+)?", text):
+        return [_SPREADSHEET_EPOCH + timedelta(int(serial[1]))]
+    plain = re.sub(r"^(\d{8})\.0$", r"\1", text[:100])
+    ends = datetime.min.replace(year=4), datetime.max.replace(year=9996)  # noqa: DTZ901 (leap years, for 29 February)
+    try:
+        return [parser.parse(plain, default=end, dayfirst=day_first, ignoretz=True).date() for end in ends]
+    except (ValueError, OverflowError) as error:
+        raise CxrflowError(f"'{text[:40]}' is not a date: write it as YYYY-MM-DD, or leave it blank") from error
