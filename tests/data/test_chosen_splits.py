@@ -14,6 +14,7 @@ from tests.support.images import as_a_run_does, class_folders, dicom, fold_of, r
 DAY = date(2020, 3, 5)
 DAYS = [DAY + timedelta(gap) for gap in (-400, -40, -2, -1, 0, 1, 20, 400)]
 SPELLINGS = ["%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%Y", "%d-%b-%Y", "%B %d, %Y"]
+SPELLINGS += ["%a %d/%m/%Y", "10:30 %d.%m.%Y", "'%d/%m/%Y", "%m/%d/%y", "%d-%b-%y", "%Y. %m. %d. 10:30"]
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,9 @@ SPELLINGS = ["%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%Y
 )
 def test_every_spelling_of_a_date_falls_on_the_same_side(spelling):
     texts = [str((day - date(1899, 12, 30)).days) if spelling == "serial" else day.strftime(spelling) for day in DAYS]
-    assert on_or_after([*texts, "", "N/A"], DAY) == {text: day >= DAY for text, day in zip(texts, DAYS, strict=True)}
+    assert on_or_after([*texts, "", "N/A", "#N/A", "0000-00-00"], DAY) == dict(
+        zip(texts, (day >= DAY for day in DAYS), strict=True)
+    )
 
 
 def test_a_date_is_refused_only_where_its_reading_decides_the_split():
@@ -33,6 +36,9 @@ def test_a_date_is_refused_only_where_its_reading_decides_the_split():
     wrong = {
         "'02/06/2020' is ambiguous": ["01/02/2020", "02/06/2020"],
         "'13/01/2020' has the day first and '01/13/2020' the month": ["13/01/2020", "01/13/2020"],
+        "'19/12/25' is ambiguous: its year may come first": ["19/12/25", "20/06/02"],
+        "'19-Dec-25' is ambiguous: its year": ["19-Dec-25", "20-Jun-02"],
+        "'050320' is ambiguous: its year": ["050320"],
         "'yesterday' is not a date": ["yesterday"],
         "'2020-02-30' is not a date": ["2020-02-30"],
     }
