@@ -7,19 +7,21 @@ from onnx import TensorProto, helper, numpy_helper
 SIZE = 32
 
 
-def save_onnx(path, layer=None, shape=("batch", 3, SIZE, SIZE), last=None, **options):
+def save_onnx(path, layer=None, shape=("batch", 3, SIZE, SIZE), last=None, takes=TensorProto.FLOAT, **options):
     """Its features are the means of 8 x 8 cells in each channel. `layer` maps them to logits, its bias last."""
-    nodes = [helper.make_node("Transpose", ["x"], ["y"], perm=[0, 3, 1, 2] if shape[-1] in (1, 3) else [0, 1, 2, 3])]
+    nodes = [helper.make_node("Cast", ["x"], ["f"], to=TensorProto.FLOAT)]
+    nodes += [helper.make_node("Transpose", ["f"], ["y"], perm=[0, 3, 1, 2] if shape[-1] in (1, 3) else [0, 1, 2, 3])]
     nodes += [helper.make_node("AveragePool", ["y"], ["cells"], kernel_shape=[4, 4], strides=[4, 4])]
     nodes += [helper.make_node("Flatten", ["cells"], ["features"])]
     constants = []
     if layer is not None:
         constants = [numpy_helper.from_array(np.float32(v), n) for n, v in (("w", layer[:-1]), ("b", layer[-1]))]
         nodes += [helper.make_node("Gemm", ["features", "w", "b"], ["logits"])]
-    if last:
-        nodes += [helper.make_node(last, nodes[-1].output, ["last"])]
+    for step in (last or "").split():
+        nodes += [helper.make_node(step, nodes[-1].output, [step])]
     ends = [
-        helper.make_tensor_value_info(*end) for end in (("x", 1, shape), (nodes[-1].output[0], TensorProto.FLOAT, None))
+        helper.make_tensor_value_info(*end)
+        for end in (("x", takes, shape), (nodes[-1].output[0], TensorProto.FLOAT, None))
     ]
     graph = helper.make_graph(nodes, "own", ends[:1], ends[1:], constants)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path, **options)

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from cxrflow.api.workspace import located_recipe
 from cxrflow.errors import CxrflowError
@@ -67,9 +68,21 @@ def test_an_onnx_model_gets_its_pixels_in_its_own_layout_and_scale(tmp_path, sha
     assert head is None
 
 
+def test_an_onnx_model_of_bytes_gets_the_pixels_as_they_are(tmp_path):
+    network, _ = exported(own(save_onnx(tmp_path / "m.onnx", takes=TensorProto.UINT8)), tmp_path)
+    np.testing.assert_allclose(network(IMAGE), np.tile(CELLS * 255, 3), atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("outputs", "last", "classes"),
-    [(2, None, ["a", "b"]), (3, "Softmax", ["a", "b", "c"]), (1, "Sigmoid", ["a", "b"]), (1, None, ["normal", "b"])],
+    [
+        (2, None, ["a", "b"]),
+        (3, "Softmax", ["a", "b", "c"]),
+        (1, "Sigmoid", ["a", "b"]),
+        (1, None, ["normal", "b"]),
+        (2, "Softmax Identity", ["a", "b"]),
+        (1, "Sigmoid Squeeze", ["a", "b"]),
+    ],
 )
 def test_finished_logits_are_passed_on_as_they_are(tmp_path, outputs, last, classes):
     layer = np.random.default_rng(0).normal(size=(65, outputs))
@@ -99,6 +112,7 @@ def test_a_network_that_cannot_work_is_refused_before_any_image_is_read(workspac
         "set preprocess.size=64": {"name": save_onnx(tmp_path / "a.onnx", shape=(1, 3, 64, 64))},
         r"must take \(batch, 1 or 3": {"name": save_onnx(tmp_path / "b.onnx", shape=(1, 5, SIZE, SIZE))},
         "gives 192 for 2 classes": {"name": save_onnx(tmp_path / "c.onnx"), "output": "logits"},
+        "gives whole numbers": {"name": save_onnx(tmp_path / "d.onnx", last="ArgMax")},
         "cannot be tuned": {"name": tmp_path / "c.onnx", "tune": 1},
         "takes no mean": {"name": "cnn9", "mean": 0.5},
         "KerasHub cannot .*beit_base.*exported to ONNX": {"name": tmp_path / "unknown"},

@@ -11,7 +11,8 @@ from cxrflow.inference.calibration import case_index
 from cxrflow.inference.heads import Layers
 from cxrflow.recipes.schema import Recipe
 
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET: tuple[tuple[float, ...], ...] = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PASSING_ON = ("Identity", "Convert", "Reshape", "Squeeze", "Unsqueeze")
 
 
 def convert(recipe: Recipe, file: Path, target: Path) -> dict[str, str]:
@@ -27,6 +28,8 @@ def convert(recipe: Recipe, file: Path, target: Path) -> dict[str, str]:
         )
     channels, first = _channels(model.input().get_partial_shape(), size, name)
     own_mean, own_std = _IMAGENET if channels == 3 else ((0,), (1,))
+    if model.input().get_element_type().is_integral():  # Whole numbers can only be the pixels as they are.
+        own_mean, own_std = (0,), (1 / 255,)
     mean, std = recipe.network.mean or own_mean, recipe.network.std or own_std
     if {len(mean), len(std)} - {1, channels}:
         raise CxrflowError(f"{name} takes one channel, so network.mean and network.std are one number each")
@@ -45,9 +48,9 @@ def convert(recipe: Recipe, file: Path, target: Path) -> dict[str, str]:
     for consumer in model.input().get_target_inputs():
         consumer.replace_source_output(fed.output(0))
 
-    output = model.get_results()[0].input_value(0)
-    if output.get_node().get_type_name() in ("Softmax", "Sigmoid"):  # Calibration starts from logits.
-        output = output.get_node().input_value(0)
+    output = _before_activation(model.get_results()[0])
+    if output.get_element_type().is_integral():
+        raise CxrflowError(f"{name} gives whole numbers, such as a class: export its logits or its features")
     if (shape := output.get_partial_shape()).is_dynamic or len(shape) == 3 or len(shape) > 4:
         raise CxrflowError(f"{name} must give (batch, features) or (batch, channels, height, width), and gives {shape}")
     row = ops.reduce_mean(output, np.array([2, 3] if first else [1, 2])) if len(shape) == 4 else output
@@ -69,6 +72,17 @@ def finished_logits(recipe: Recipe, outputs: int) -> Layers | None:
         return None
     sign = -1 if outputs == 1 and case_index(recipe.classes) else 1  # A single logit is the case's.
     return Layers((sign * np.eye(outputs + 1, outputs),))
+
+
+def _before_activation(result: openvino.Node) -> openvino.Output:
+    """Calibration starts from logits, so a last softmax or sigmoid is taken off."""
+    last = result.input_value(0).get_node()
+    while last.get_type_name() in _PASSING_ON:
+        last = last.input_value(0).get_node()
+    if last.get_type_name() in ("Softmax", "Sigmoid"):
+        for consumer in last.output(0).get_target_inputs():
+            consumer.replace_source_output(last.input_value(0))
+    return result.input_value(0)
 
 
 def _channels(shape: openvino.PartialShape, size: int, name: str) -> tuple[int, bool]:
