@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from cxrflow import CxrflowError, Workspace
 from cxrflow.data.cache.pixels import prepared_store
+from cxrflow.data.splitting.dealing import by_site, holding_out
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import HEAD, INDEX, SEEN, checksums
 from cxrflow.inference.runtime import CompiledNetwork
@@ -17,6 +19,7 @@ from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.connection import connect
 from tests.support.commands import cxrflow, cxrflow_json
 from tests.support.images import class_folders, encoded, fold_of, recipe, write, xray
+from tests.support.models import run_steps
 from tests.support.onnx_models import on_features
 
 
@@ -37,6 +40,7 @@ def labelled(labels):
         ({"TB": 60, "Normal": 60}, ("normal", "tb"), False, "Patient groups: normal 60, tb 60"),
         ({"0": 40, "1": 60, "2": 3}, ("1", "0"), False, "too few to learn and test: '2' 3"),
         ({"yes: [#]": 24, "no": 24}, ("yes:-[#]", "no"), False, "too few to pass the gate"),
+        ({"TB": 100, "TB|Edema": 10, "Normal": 100}, ("normal", "tb"), False, "two of these classes is left out"),
         ({"Mass": 30, "Mass|Edema": 30, "No Finding": 30}, ("edema", "mass"), True, "33% of the images have several"),
     ],
 )
@@ -120,14 +124,31 @@ def test_crossval_leaves_each_site_out_from_the_command_line(here, tmp_path):
 
 
 def test_a_patient_of_the_held_out_site_is_not_trained_on_elsewhere(workspace):
-    from cxrflow.data.splitting.dealing import by_site, holding_out
-
     hospitals(workspace)
     fold = fold_of(workspace, recipe())
     rows = fold.rows[fold.rows["split"].notna()]
     for _, part in holding_out(fold, rows, by_site(rows, 10), recipe().split):
         assert part.used().groupby("patient")["split"].nunique().max() == 1
         assert set(part.used("test")["site"]).isdisjoint(part.used("train", "validation")["site"])
+
+
+def test_a_site_is_held_out_however_its_name_is_capitalised():
+    rows = pd.DataFrame({"site": ["North", "NORTH", "South"], "source": "own", "group": [*"abc"], "stand_in": False})
+    assert {name: list(held) for name, held in by_site(rows, 1).items()} == {
+        "North": [True, True, False],
+        "South": [False, False, True],
+    }
+
+
+def test_crossval_tries_the_network_first_and_says_what_the_data_lacks(here, tmp_path):
+    write(here.home.data / "own", class_folders(range(60)))
+    asked = recipe(classes=("opacity", "clear", "typo"), **on_features(tmp_path))
+    with pytest.raises(CxrflowError, match=r"set preprocess\.size=32"):
+        here.crossval(asked, set={"preprocess.size": 64})
+    assert not list(here.home.cache.glob("decoder-*"))
+    shown = repr(here.crossval(asked, folds=2.0, source=Path("own")))
+    assert "has no patient ids for 60 images" in shown
+    assert "a run would stop, since class typo has no images" in shown
 
 
 def test_crossval_says_why_it_cannot_fold(here, tmp_path):
@@ -190,3 +211,19 @@ def test_calibrating_keeps_the_network_and_is_judged_on_other_patients(demo, tmp
         with pytest.raises(CxrflowError, match=cause):
             there.calibrate("demo", *arguments)
     assert len(there.models()) == 2
+
+
+def test_calibrating_takes_a_hospitals_own_words_and_splits(here, tmp_path, monkeypatch):
+    cases = {f"{('opacity', 'mass', 'normal')[n % 3]}/{n}.png": xray(n, opacity=n % 3 == 0) for n in range(120)}
+    write(here.home.data / "own", cases)
+    run_steps(here.home, recipe(classes=("opacity", "mass"), multi_label=True, **on_features(tmp_path)), tmp_path / "m")
+    ward = write(here.home.data / "ward/test", class_folders(range(200, 240), ("shadow", "normal")))
+    notes, words = [], {"labels": {"shadow": "opacity"}}
+    monkeypatch.setattr("cxrflow.progress.note", notes.append)
+    assert len(here.calibrate("test/1", "ward", words).predictions) == 20
+    assert any("never calls mass" in note for note in notes)
+    assert here.evaluate("test/2", ward).table["truth"].eq("opacity").sum() == 10
+
+    write(here.home.data / "ward/train", class_folders(range(300, 320), ("shadow", "normal")))
+    assert len(here.calibrate("test/1", "ward", words).predictions) == 40
+    assert len(here.calibrate("test/1", "ward", words | {"split.given": False}).predictions) == 30

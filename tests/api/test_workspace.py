@@ -5,10 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 import cxrflow
+from cxrflow.api.results import Model
 from cxrflow.data.cache.images import Loader
 from cxrflow.data.selection import SourceFiles, build_manifest
 from cxrflow.data.splitting.folds import make_fold
@@ -48,6 +50,22 @@ def test_a_workspace_checks_runs_and_answers(demo, tmp_path, capfd):
     with pytest.raises(cxrflow.CxrflowError, match="needs the source absent"):
         workspace.run("demo", source="absent")
     assert capfd.readouterr().out == ""
+
+
+def test_a_notebooks_slips_are_errors_of_ours(bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
+    monkeypatch.setenv("HOME", str(write(tmp_path, {"a.png": xray(1), "mine.yaml": "model: mine"})))
+    workspace, model = cxrflow.Workspace(tmp_path), Model(mock.Mock(), Predictor(bundle))
+    assert model.predict("~/a.png")["probabilities"] == model.predict(xray(1))["probabilities"]
+    wrong = {
+        "or its bytes, and not ndarray": lambda: model.predict(phantom(1)),
+        "no live object": lambda: workspace.run("demo", set={"network.name": lambda: None}),
+        "mine.yaml: classes": lambda: workspace.crossval("~/mine.yaml"),
+        "cannot be opened": lambda: cxrflow.Workspace(3),
+    }
+    for cause, call in wrong.items():
+        with pytest.raises(cxrflow.CxrflowError, match=cause):
+            call()
 
 
 def test_two_recipes_of_one_name_are_refused_before_either_runs(tmp_path):

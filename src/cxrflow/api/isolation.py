@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from unittest import mock
 
 from cxrflow import progress
-from cxrflow.errors import CxrflowError, first_line
+from cxrflow.errors import CxrflowError, UsageError, first_line
 from cxrflow.processes import OWNER_VARIABLE, end_with_owner
 from cxrflow.telemetry import opt_out
 
@@ -45,15 +45,19 @@ def isolated(
 
 
 def _in_a_child(workspace: "Workspace", name: str, args: object, kwargs: object) -> Any:
+    try:
+        call = pickle.dumps((workspace, name, args, kwargs))
+    except (pickle.PicklingError, AttributeError, TypeError) as cause:
+        raise UsageError(f"{name} takes names, paths and numbers, and no live object: {first_line(cause)}") from cause
     log = workspace.home.new_log(name)
     with (
         tempfile.TemporaryDirectory() as scratch,
         progress.following(_show if workspace.verbose else lambda _: None, log.parent) as events,
         log.open("a") as output,
     ):
-        (Path(scratch) / "call").write_bytes(pickle.dumps((workspace, name, args, kwargs)))
+        (Path(scratch) / "call").write_bytes(call)
         environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONPATH": os.pathsep.join(str(entry) for entry in sys.path if entry),
             "PYTHONSAFEPATH": "1",
             OWNER_VARIABLE: str(os.getpid()),
             progress.EVENTS_VARIABLE: events,

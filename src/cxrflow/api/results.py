@@ -1,12 +1,13 @@
 """What a `Workspace` gives back. Nothing here imports a library that would change the caller's process."""
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.model_version import Version
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class CrossValidation:
     classes: "pd.DataFrame"
     probes: "pd.DataFrame"
     findings: list[str]  # Of the shortcut audit.
+    notes: list[str]  # On the data.
     predictions: "pd.DataFrame"  # Each image's answer, from the fold that held it out.
     folder: Path
     run_id: str  # In MLflow.
@@ -77,7 +79,8 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         shown = self.folds[["images", "groups", "balanced_accuracy", "roc_auc", "border_roc_auc", "metadata_roc_auc"]]
-        return f"{self.recipe}, pooled over {len(shown)} folds: {self.headline}\n{shown.round(3).to_string()}"
+        title = f"{self.recipe}, pooled over {len(shown)} folds: {self.headline}"
+        return "\n".join([title, shown.round(3).to_string(), *(f"note: {text}" for text in self.notes)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +132,9 @@ class Model:
         """The endpoint's answer for a file, or for its bytes."""
         from cxrflow.imaging.decode import read_image
 
-        data = image if isinstance(image, bytes) else read_image(Path(image))
+        if not isinstance(image, str | os.PathLike | bytes):
+            raise UsageError(f"predict takes the path of one image file, or its bytes, and not {type(image).__name__}")
+        data = image if isinstance(image, bytes) else read_image(Path(image).expanduser())
         return {**self.predictor.predict(data), "model": self.version.identity}
 
     def __repr__(self) -> str:

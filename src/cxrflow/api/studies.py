@@ -10,6 +10,7 @@ import pandas as pd
 
 from cxrflow import progress
 from cxrflow.api.results import CrossValidation, RunResult
+from cxrflow.data.checks.expectations import check_fold
 from cxrflow.data.manifest import SPLITS
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.data.splitting.record import read_record
@@ -20,9 +21,9 @@ from cxrflow.files import read_json, whole_folder
 from cxrflow.home import Home
 from cxrflow.inference.predictor import Predictor
 from cxrflow.model_version import Version
-from cxrflow.recipes.drafting import Tally, draft
+from cxrflow.recipes.drafting import SEVERAL, Tally, draft
 from cxrflow.recipes.schema import Recipe
-from cxrflow.steps.ingest import read_fold, read_manifest
+from cxrflow.steps.ingest import read_fold, read_manifest, try_network
 from cxrflow.steps.running import RESULT, run_step
 from cxrflow.tables import write_frame
 
@@ -30,11 +31,13 @@ from cxrflow.tables import write_frame
 def draft_recipe(home: Home, name: str, sources: Sequence[str]) -> str:
     manifest = read_manifest(home, None, history.required(versions.snapshot(home)), only=sources)
     rows = make_fold(manifest, None, read_record(home.splits)).used()
+    several = rows["labels"].map(len) > 1
+    rows = rows if several.mean() >= SEVERAL else rows[~several]  # Exclusive classes cannot learn from those.
     labels = rows[["labels", "group", "split"]].explode("labels")
     images = pd.crosstab(labels["labels"].to_numpy(), labels["split"].to_numpy()).reindex(columns=SPLITS, fill_value=0)
     groups = labels.groupby("labels")["group"].nunique().sort_values(ascending=False)
     tallies = {label: Tally(count, images["train"][label], images.loc[label].min()) for label, count in groups.items()}
-    return draft(name, sources, tallies, float((rows["labels"].map(len) > 1).mean()))
+    return draft(name, sources, tallies, float(several.mean()))
 
 
 def cross_validate(home: Home, recipe: Recipe, folds: int | None, with_test: bool) -> CrossValidation:
@@ -44,8 +47,13 @@ def cross_validate(home: Home, recipe: Recipe, folds: int | None, with_test: boo
     from cxrflow.training import crossval
     from cxrflow.training.networks.weights import pinned
 
+    try_network(home, recipe)
     version, recipe = history.required(versions.snapshot(home, [recipe])), pinned(recipe)
     fold, splits = read_fold(home, recipe, version), SPLITS if with_test else SPLITS[:2]
+    checked = check_fold(fold, recipe)  # Its problems stop nothing, since data too small for a run is the usual case.
+    notes = [*checked.notes, *(f"a run would stop, since {problem}" for problem in checked.problems)]
+    for note in notes:
+        progress.note(note)
     found, table = crossval.cross_validate(fold, recipe, loader_for(home, fold), folds, splits)
 
     primary, pooled = recipe.gate.primary, found.pooled
@@ -78,6 +86,7 @@ def cross_validate(home: Home, recipe: Recipe, folds: int | None, with_test: boo
         classes=_frame("class", {name: _columns(of.metrics) for name, of in pooled.metrics.classes.items()}),
         probes=_frame("probe", {name: _of_probe(probe) for name, probe in pooled.audit.probes.items()}),
         findings=pooled.audit.findings,
+        notes=notes,
         predictions=table,
         folder=folder,
         run_id=run.id,

@@ -1,6 +1,7 @@
 """The workspace. Each method imports what it needs when it is called, since some libraries take seconds."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,7 +39,7 @@ class Workspace:
         self.verbose, self.in_process = verbose, in_process
         try:
             self.home = Home.open(None if root is None else Path(root))
-        except OSError as error:
+        except (OSError, TypeError) as error:
             raise CxrflowError(f"the workspace cannot be opened: {error}") from error
 
     def __repr__(self) -> str:
@@ -135,7 +136,7 @@ class Workspace:
         name, sources = name.removesuffix(".yaml"), list(dict.fromkeys(_listed(source)))
         if not re.fullmatch(NAME_PATTERN, name) or not sources:
             raise UsageError("a recipe needs a source, and a name of letters, digits, dots and dashes")
-        if (path := Path(folder or self.home.root).absolute() / f"{name}.yaml").exists():
+        if (path := Path(folder or self.home.root).expanduser().absolute() / f"{name}.yaml").exists():
             raise CxrflowError(f"{path} is there already: choose another name, or delete it")
         with self.home.exclusive():
             write_text(path, draft_recipe(self.home, name, sources))
@@ -163,7 +164,7 @@ class Workspace:
         from cxrflow.api.studies import cross_validate
 
         with self.home.exclusive():
-            return cross_validate(self.home, loaded, None if by == "site" else folds or FOLDS, with_test)
+            return cross_validate(self.home, loaded, None if by == "site" else int(folds or FOLDS), with_test)
 
     @isolated
     def calibrate(
@@ -230,7 +231,8 @@ class Workspace:
         from cxrflow.evaluation.folder import score_folder
         from cxrflow.registry.runs import Run
 
-        home, folder, loaded = self.home, Path(path), self.load(model) if isinstance(model, str) else model
+        home, folder = self.home, Path(path).expanduser()
+        loaded = self.load(model) if isinstance(model, str) else model
         table = home.state / "evaluations" / f"{loaded.version.key}-{folder.resolve().name}.csv"
         primary = Run(home, loaded.version.run_id).parameter("gate.primary") or Gate().primary
         return score_folder(loaded.predictor, folder, patient_ids, primary, home.cache, home.hash_key(), table)
@@ -247,13 +249,13 @@ def located_recipe(recipe: AnyRecipe, source: Sources = (), changes: Changes = N
     """Read, changed and checked. The files of its own network are looked for beside it, then in the current folder."""
     from cxrflow.training.networks import located
 
-    given = recipe if isinstance(recipe, Recipe) else str(recipe)
+    given = recipe if isinstance(recipe, Recipe) else os.path.expanduser(recipe)  # noqa: PTH111 (it keeps ./covid)
     beside = Path(given).parent if isinstance(given, str) and given not in builtin_names() else Path()
     return located(load_recipe(given, _listed(source), _as_typed(changes)), beside)
 
 
 def _listed(sources: Sources) -> Sequence[str]:
-    return [sources] if isinstance(sources, str) else sources
+    return [str(sources)] if isinstance(sources, str | Path) else sources
 
 
 def _as_typed(changes: Changes) -> list[str]:

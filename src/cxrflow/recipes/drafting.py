@@ -47,7 +47,8 @@ def draft(name: str, sources: Sequence[str], labels: Mapping[str, Tally], severa
     if rare := [label for label in wanted if label not in classes]:
         lines += [f"# Left out, with too few to learn and test: {_counted(rare, labels)}."]
     lines += ["# Sensitivity is that of the first class, unless it is normal."] * pair + [f"classes: {_flow(classes)}"]
-    lines += [f"# {several:.0%} of the images have several labels{'.' if multi_label else '. Any such are left out.'}"]
+    unused = "" if multi_label else " Any with two of these classes is left out."
+    lines += [f"# {several:.0%} of the images have several labels.{unused}"]
     lines += [f"multi_label: {_flow(multi_label)}", ""]
     if (fewest := min(sizes[label] for label in classes)) < Checks().min_per_class:
         lines += [f"# A split has only {fewest} images of one class. That runs, but is too few to pass the gate."]

@@ -25,7 +25,7 @@ from cxrflow.steps.validate import Checked
 from cxrflow.training.bundle import BUNDLE, Training
 from cxrflow.training.recalibration import recalibrate
 
-MAY_CHANGE = ("model", "decision", "gate", "checks", "labels")
+MAY_CHANGE = ("model", "decision", "gate", "checks", "labels", "split.given")
 
 
 def calibration_recipe(
@@ -33,7 +33,7 @@ def calibration_recipe(
 ) -> Recipe:
     """The version's own recipe, on that source alone."""
     for change in changes:
-        if (key := change.partition("=")[0].strip()).partition(".")[0] not in MAY_CHANGE:
+        if (key := change.partition("=")[0].strip()) not in MAY_CHANGE and key.partition(".")[0] not in MAY_CHANGE:
             raise UsageError(f"calibrating keeps the network, so it cannot set {key}, only {', '.join(MAY_CHANGE)}")
     fields = yaml.safe_load(Run(home, version.run_id).read_file(RECIPE))
     whose = {known["name"]: known["patient_ids"] for known in fields["sources"]}
@@ -75,4 +75,4 @@ def _fold(home: Home, recipe: Recipe, original: Predictor, data_version: str) ->
         notes.append(f"{anonymous} images have no patient id, so one patient may be both calibrated on and tested")
     for note in notes:
         progress.note(note)
-    return for_calibration(fold, learned or ()), notes
+    return for_calibration(fold, learned or (), recipe.split.given), notes

@@ -34,10 +34,15 @@ def read_fold(home: Home, recipe: Recipe | None, version: str, keep_copies: bool
     return make_fold(read_manifest(home, recipe, version, keep_copies), recipe, read_record(home.splits))
 
 
-def ingest(home: Home, recipe: Recipe, out: Path, data_version: str = "") -> str:
+def try_network(home: Home, recipe: Recipe) -> None:
+    """One that cannot work is refused before any image is read."""
     check_network(recipe)
     if is_own(recipe) and design_of(recipe).module != CODE:  # A recipe's code runs only in training.
         untrained_export(pinned(recipe), home.cache)
+
+
+def ingest(home: Home, recipe: Recipe, out: Path, data_version: str = "") -> str:
+    try_network(home, recipe)
     version = history.required(data_version or history.pinned(home))
     versions.ensure(home, version)
     fold = read_fold(home, recipe, version, keep_copies=True)

@@ -1,10 +1,12 @@
 """From a bundle to one with the same network, head and input guard, calibrated on another hospital's patients."""
 
 import shutil
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from cxrflow import progress
 from cxrflow.data.cache.images import Images
 from cxrflow.data.manifest import Fold
 from cxrflow.data.splitting.groups import anchors
@@ -36,9 +38,12 @@ def recalibrate(
     if original.precision == "float32":  # A lower precision that this machine cannot run cannot be calibrated on it.
         bundle.keep_only_float32(folder)
     index, (served, probabilities) = bundle.Bundle.read(folder), fitted(original)
+    if lost := list(compress(recipe.classes, index.calibration.callable & ~served.callable)):
+        progress.note(f"this version never calls {', '.join(lost)}: the source has too few cases to calibrate on")
     changes = {
         "calibration": fitted(Predictor(original.folder, exact=True))[0] if index.fast else served,
         "fast": index.fast and index.fast.model_copy(update={"calibration": served}),
+        "labels": index.labels | recipe.labels,
         "reference": drift_reference(rows, probabilities),
         "patient_ids": tuple(sorted({*index.patient_ids, *filter(None, (s.patient_ids for s in recipe.sources))})),
     }

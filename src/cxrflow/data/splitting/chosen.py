@@ -40,5 +40,6 @@ def choose_test(rows: pd.DataFrame, recipe: Recipe, key: bytes) -> pd.DataFrame:
 
 
 def sites_of(rows: pd.DataFrame) -> pd.Series:
-    """A source that names no hospital counts as one."""
-    return rows["site"].fillna(rows["source"]).astype("str")
+    """A source that names no hospital counts as one, and so do `North` and `NORTH`."""
+    sites = rows["site"].fillna(rows["source"]).astype("str")
+    return sites.groupby(sites.str.casefold()).transform("first")

@@ -51,13 +51,15 @@ def holding_out(fold: Fold, rows: pd.DataFrame, held: dict[str, pd.Series], spli
         yield name, _with_splits(fold, splits)
 
 
-def for_calibration(fold: Fold, learned: Collection[str]) -> Fold:
+def for_calibration(fold: Fold, learned: Collection[str], given: bool) -> Fold:
     """The groups that a model has not `learned` from: half to calibrate on, as `train`, and half to test.
 
-    A test split that the source gives is honoured.
+    With `given`, a test split that the source gives is honoured, unless it leaves nothing to calibrate on.
     """
     rows = fold.rows[fold.rows["split"].notna() & ~fold.rows["group"].isin(learned)]
-    tested = rows["split"].eq("test") if rows["given"].eq("test").any() else deal(rows, 2) == 0
+    tested = rows["split"].eq("test")
+    if not given or not rows["given"].eq("test").any() or tested.all():
+        tested = deal(rows, 2) == 0
     return _with_splits(fold, tested.map({True: "test", False: "train"}))
 
 
