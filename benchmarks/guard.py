@@ -19,10 +19,10 @@ from PIL import Image, ImageDraw, ImageFont
 from sklearn.datasets import load_sample_images
 
 from cxrflow.data import reasons
-from cxrflow.data.cache.pixels import file_hash, thumbnail_store
+from cxrflow.data.cache.pixels import thumbnail_store
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.imaging.decode import decode
-from cxrflow.imaging.folders import walk
 from cxrflow.imaging.transforms import thumbnail
 from cxrflow.inference.guard import Guard
 from cxrflow.recipes.schema import Guard as Settings
@@ -63,8 +63,7 @@ def main(root: Path, negatives: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch, rows = Path(folder), {}
         for name in SOURCES:
-            files = {file: file_hash(root / name / file) for file in walk(root / name)}
-            rows[name] = take_inventory(root / name, files, scratch, b"key").rows
+            rows[name] = take_inventory(SourceFiles.under(root / name), scratch, b"key").rows
         store = thumbnail_store(scratch)
         frontal = {name: store.read(table.loc[table["left_out"].isna(), "hash"]) for name, table in rows.items()}
         wrong = rows["cohen"][rows["cohen"]["left_out"].isin(reasons.WRONG_KIND)]

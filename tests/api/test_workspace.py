@@ -12,7 +12,8 @@ import pytest
 import cxrflow
 from cxrflow.api.results import Model
 from cxrflow.data.cache.images import Loader
-from cxrflow.data.selection import SourceFiles, build_manifest
+from cxrflow.data.selection import build_manifest
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.evaluation.judging import evaluate_bundle
 from cxrflow.imaging.phantom import phantom

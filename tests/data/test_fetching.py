@@ -9,11 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from cxrflow.data.cache.pruning import prune
 from cxrflow.data.sources.public_sets import PUBLIC_SETS
 from cxrflow.data.storage.fetching import fetch_source
 from cxrflow.errors import CxrflowError
 from tests.support.commands import cxrflow
-from tests.support.images import xray
+from tests.support.images import write, xray
 
 SETS = {
     "cohen": {"m/metadata.csv": "patientid,offset,finding,filename\n1,0,COVID-19,a.png", "m/images/a.png": xray(1)},
@@ -33,7 +34,15 @@ def publisher(monkeypatch, tmp_path):
             if self.path == "/moved":
                 self.reply(302, b"", {"Location": "/archive.zip"})
             else:
-                self.reply(200, server.archive, {"Content-Type": "application/zip"})
+                headers = {
+                    "Content-Type": "application/zip",
+                    "Accept-Ranges": "bytes",
+                    "ETag": f'"{hash(server.archive)}"',
+                }
+                same = self.headers.get("If-Range", headers["ETag"]) == headers["ETag"]
+                start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if same else 0
+                server.starts.append(start)
+                self.reply(206 if start else 200, server.archive[start:], headers, server.cut)
 
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -42,14 +51,15 @@ def publisher(monkeypatch, tmp_path):
             else:
                 self.reply(302, b"", {"Location": "/archive.zip"})
 
-        def reply(self, status, body, headers):
+        def reply(self, status, body, headers, cut=None):
             self.send_response(status)
             for header in (headers | {"Content-Length": len(body)}).items():
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body[:cut])
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.starts, server.cut = [], None
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setitem(kaggle_env._env_to_endpoint, kaggle_env.KaggleEnv.PROD, url)
         monkeypatch.setenv("HOME", str(tmp_path))
@@ -62,18 +72,51 @@ def publisher(monkeypatch, tmp_path):
         server.shutdown()
 
 
-@pytest.mark.parametrize("name", PUBLIC_SETS)
-def test_a_public_set_is_downloaded_and_added(workspace, publisher, name):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for file in SETS[name].items():
+def zipped(files):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for file in files.items():
             archive.writestr(*file)
-    publisher.archive = stream.getvalue()[:-30]
-    with pytest.raises(CxrflowError):
-        fetch_source(workspace, name)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("name", PUBLIC_SETS)
+def test_a_public_set_is_added_once_its_publisher_has_mended_it(workspace, publisher, name):
+    for publisher.archive in zipped(SETS[name])[:-30], zipped({"1.png": xray(1)}):
+        with pytest.raises(CxrflowError):
+            fetch_source(workspace, name)
     assert not workspace.data.exists()
-    publisher.archive = stream.getvalue()
+    publisher.archive = zipped(SETS[name])
     assert fetch_source(workspace, name).layout == name
+    assert not list(workspace.cache.glob("downloads/*"))
+
+
+@pytest.mark.parametrize("name", ["cohen", "nih"])
+def test_a_download_that_is_cut_goes_on_and_can_be_pruned(workspace, publisher, name):
+    publisher.archive, publisher.cut = zipped(SETS[name] | {"notes.pdf": bytes(5 * 2**20)}), 9 * 2**19
+    for pruned in True, False:
+        with pytest.raises(CxrflowError):
+            fetch_source(workspace, name)
+        assert not pruned or prune(workspace.cache, 0) >= 4 * 2**20
+    publisher.cut = None
+    assert fetch_source(workspace, name).files == 3
+    assert publisher.starts[-1] >= 4 * 2**20
+
+
+def test_an_archive_that_has_changed_since_the_cut_comes_whole(workspace, publisher):
+    publisher.archive, publisher.cut = zipped({"old.pdf": bytes(9000)}), 5000
+    with pytest.raises(CxrflowError, match="run it again"):
+        fetch_source(workspace, "cohen")
+    publisher.archive, publisher.cut = zipped(SETS["cohen"]), None
+    assert fetch_source(workspace, "cohen").files == 2
+
+
+def test_a_notebook_mounts_the_set_where_it_likes(workspace, tmp_path, monkeypatch):
+    import kagglehub
+
+    mounted = write(tmp_path / "kaggle/input", SETS["nih"])
+    monkeypatch.setattr(kagglehub, "dataset_download", lambda *_, **__: str(mounted))
+    assert fetch_source(workspace, "nih").labels == {"mass": 1}
+    assert (mounted / "D.csv").exists()
 
 
 def test_licence_and_size_come_first(tmp_path):

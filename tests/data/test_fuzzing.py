@@ -57,7 +57,7 @@ def folder(tmp_path_factory):
 def test_a_damaged_table(folder, name, edits):
     (folder / name).write_bytes(damaged(TABLES[name], edits))
     with suppress(CxrflowError):
-        entries = read_folder(Folder(folder, ["1.png", "2.png", name])).entries
+        entries = read_folder(Folder(folder.joinpath, ["1.png", "2.png", name])).entries
         assert {entry.file for entry in entries if entry.found} <= {"1.png", "2.png", name}
 
 

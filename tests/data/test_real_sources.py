@@ -8,7 +8,7 @@ import pytest
 from benchmarks.copies import INDEPENDENT, SOURCES, share_found
 from cxrflow.data.cache.pixels import thumbnail_store
 from cxrflow.data.checks.expectations import check_fold
-from cxrflow.data.selection import by_source
+from cxrflow.data.sources.files import by_source
 from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.data.storage.adding import add_source
 from cxrflow.home import Home
@@ -49,7 +49,7 @@ def test_rsna_and_a_second_part_of_nih_are_read_as_they_are(workspace, shared_da
     for folder, name in ("rsna", "rsna"), ("nih", "nih"), ("nih-more", "nih"):
         add_source(workspace, str(shared_data / folder), name)
     rsna, nih = (
-        take_inventory(source.root, source.files, workspace.cache, b"key").rows.query("left_out.isna()")
+        take_inventory(source, workspace.cache, b"key").rows.query("left_out.isna()")
         for source in map(by_source(workspace.data, current_files(workspace)).get, ("rsna", "nih"))
     )
     assert Counter(rsna["findings"]) == {("lung-opacity",): 292, ("normal",): 387, ("other-abnormality",): 665}

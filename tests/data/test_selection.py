@@ -1,11 +1,12 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image, ImageOps
 
 from cxrflow.data.manifest import FORMAT, Fold
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.phantom import phantom
-from tests.support.images import class_folders, dicom, fold_of, jpeg_copy, recipe, write, xray
+from tests.support.images import as_a_run_does, class_folders, dicom, encoded, fold_of, jpeg_copy, recipe, write, xray
 
 
 def table(*rows):
@@ -30,7 +31,7 @@ def test_a_repeated_row_counts_once_and_a_conflict_is_left_out(workspace):
     summary = fold_of(workspace, recipe()).summary()["own"]
     assert (summary["labels"], summary["left_out"]) == (
         {"clear": 1},
-        {"conflicting labels": 3, "duplicate": 1, "label not in the recipe": 1},
+        {"conflicting labels": 3, "label not in the recipe": 1},
     )
 
 
@@ -92,3 +93,25 @@ def test_a_manifest_from_a_newer_release_is_refused(workspace, tmp_path):
     pq.write_table(table.replace_schema_metadata({"cxrflow": newer}), tmp_path / "manifest.parquet")
     with pytest.raises(CxrflowError, match="upgrade cxrflow"):
         Fold.read(tmp_path)
+
+
+ALTERED = {
+    "padded": lambda image: ImageOps.pad(image, (image.width * 5 // 4, image.height), color=255),
+    "framed": lambda image: ImageOps.expand(image, 12),
+    "inverted": ImageOps.invert,
+    "mirrored": ImageOps.mirror,
+    "turned": lambda image: image.rotate(-7, Image.Resampling.BICUBIC),
+}
+
+
+@pytest.mark.parametrize("first", ["original", "copy"])
+def test_an_altered_copy_is_found_whichever_comes_first(workspace, first):
+    files = {"original": class_folders(range(30)), "copy": {}}
+    for n, (name, alter) in zip(range(1, 30, 2), ALTERED.items(), strict=False):
+        files["copy"][f"clear/{name}.jpg"] = encoded(alter(Image.fromarray(phantom(n))), "JPEG", quality=90)
+    write(workspace.data / "own", files.pop(first))
+    as_a_run_does(workspace)
+    write(workspace.data / "own", *files.values())
+    fold = fold_of(workspace)
+    assert fold.rows["group"].nunique() == len(fold.used()) == 30
+    assert "own/clear/inverted.jpg" not in set(fold.used()["file"])

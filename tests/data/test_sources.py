@@ -7,22 +7,9 @@ import pandas as pd
 import pydicom
 import pytest
 
-from cxrflow.data.cache.pixels import file_hash
-from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.phantom import phantom
-from tests.support.images import dicom, write, xray
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(files):
-        root = write(tmp_path / f"{len(list(tmp_path.iterdir()))}" / "s", files)
-        found = take_inventory(root, {name: file_hash(root / name) for name in files}, tmp_path / "cache", b"key")
-        rows = found.rows.assign(file=found.rows["file"].str.removeprefix("s/")).set_index("file")
-        return found.layout, rows.fillna({"left_out": "used"})
-
-    return read
+from tests.support.images import dicom, xray
 
 
 def test_cohen(read):
@@ -203,8 +190,8 @@ def test_a_table_as_spreadsheets_save_it_reads_like_a_clean_one(read, name, cont
         ({"l.csv": "file,label\n1.png,COVID-19, ARDS\n"}, "row 2: more cells than headings"),
         ({"l.csv": 'file,label\n1.png,"a\n2.png,b\n'}, "quote is not closed"),
         ({"l.csv": "accession,label\n1.23457E+11,a\n"}, "rounded the accession"),
-        ({"l.csv": "file,result\n1.png,a\n"}, "no header with a 'label' column"),
-        ({"l.csv": "accession,result\n1,a\n", "p/3.png": xray(3)}, "no header with a 'label' column"),
+        ({"l.csv": "file,result\n1.png,a\n"}, "no column that is known as the label"),
+        ({"l.csv": "accession,result\n1,a\n", "p/3.png": xray(3)}, "no column that is known as the label"),
         ({"l.csv": "file,label\n3.png,a\n", "a/3.png": xray(3), "b/3.png": xray(4)}, "could be a/3.png or b/3.png"),
         ({"l.xlsx": b"PK"}, "not a readable workbook"),
         ({"l.xls": b"old"}, "save it as CSV or XLSX"),

@@ -16,7 +16,8 @@ from cxrflow.recipes.loading import builtin_names, load_recipe
 from cxrflow.recipes.schema import NAME_PATTERN, Gate, Recipe
 
 if TYPE_CHECKING:
-    from cxrflow.data.addition import Addition
+    from cxrflow.data.outcomes import Addition, Forgetting, Relabelling
+    from cxrflow.data.sources.amendments import Columns
     from cxrflow.evaluation.folder import FolderScore
     from cxrflow.model_version import Version
 
@@ -46,12 +47,49 @@ class Workspace:
         return f"Workspace({str(self.home.root)!r})"
 
     @isolated
-    def add(self, path: str | Path, name: str | None = None, replace: bool = False) -> "Addition":
-        """Copy a folder or an s3:// prefix to `data/NAME`, and version it. An existing source is appended to."""
+    def add(
+        self,
+        path: str | Path,
+        name: str | None = None,
+        replace: bool = False,
+        columns: "Columns" = (),
+        skip_tables: str | Sequence[str] = (),
+        readmit: bool = False,
+    ) -> "Addition":
+        """Copy a folder or an s3:// prefix to `data/NAME`, and version it. An existing source is appended to.
+
+        `columns`, such as `{"label": "Befund"}`, and `skip_tables` are kept with the source.
+        """
+        from cxrflow.data.sources.amendments import Amendments
         from cxrflow.data.storage.adding import add_source
 
         with self.home.exclusive():
-            return add_source(self.home, str(path), name, replace)
+            return add_source(self.home, str(path), name, replace, Amendments.typed(columns, skip_tables), readmit)
+
+    @isolated
+    def relabel(self, source: str, table: str | Path, columns: "Columns" = (), dry_run: bool = False) -> "Relabelling":
+        """Correct a source's labels from a table, in a new data version."""
+        from cxrflow.data.sources.amendments import Amendments
+        from cxrflow.data.storage.relabelling import relabel
+
+        with self.home.exclusive():
+            return relabel(self.home, source, Path(table).expanduser(), Amendments.typed(columns), dry_run)
+
+    @isolated
+    def remove(self, source: str) -> tuple[str, int]:
+        """Take a source out of the present version. Returns the new one, and the number of files that it lacks."""
+        from cxrflow.data.storage import versions
+
+        with self.home.exclusive():
+            return versions.remove(self.home, source)
+
+    @isolated
+    def forget(self, patient: str, source: str | None = None, yes: bool = False) -> "Forgetting":
+        """Erase a patient from every version, for good. Without `yes`, only list what that would take."""
+        from cxrflow.api.forgetting import forget
+
+        with self.home.exclusive():
+            return forget(self.home, str(patient), source, yes)
 
     @isolated
     def fetch(self, name: str, replace: bool = False) -> "Addition":
@@ -226,8 +264,17 @@ class Workspace:
         return Model(version, load_bundle(self.home, version))
 
     @isolated
-    def evaluate(self, model: Model | str, path: str | Path, patient_ids: str | None = None) -> "FolderScore":
+    def evaluate(
+        self,
+        model: Model | str,
+        path: str | Path,
+        patient_ids: str | None = None,
+        columns: "Columns" = (),
+        skip_tables: str | Sequence[str] = (),
+    ) -> "FolderScore":
         """Score a version on a labelled folder, less the images that overlap its training data."""
+        from cxrflow.data.sources.amendments import Amendments
+        from cxrflow.data.sources.files import SourceFiles
         from cxrflow.evaluation.folder import score_folder
         from cxrflow.registry.runs import Run
 
@@ -235,7 +282,8 @@ class Workspace:
         loaded = self.load(model) if isinstance(model, str) else model
         table = home.state / "evaluations" / f"{loaded.version.key}-{folder.resolve().name}.csv"
         primary = Run(home, loaded.version.run_id).parameter("gate.primary") or Gate().primary
-        return score_folder(loaded.predictor, folder, patient_ids, primary, home.cache, home.hash_key(), table)
+        files = SourceFiles.under(folder, Amendments.typed(columns, skip_tables))
+        return score_folder(loaded.predictor, files, patient_ids, primary, home.cache, home.hash_key(), table)
 
 
 def require_distinct_names(recipes: Sequence[Recipe]) -> None:

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cxrflow.cli.options import Changes, Json, Sources, terminal_for
+from cxrflow.cli import corrections
+from cxrflow.cli.options import Changes, Columns, Json, SkipTables, Sources, terminal_for
 from cxrflow.errors import CxrflowError, UsageError, first_few
 
 if TYPE_CHECKING:
     from cxrflow.cli.terminal import Terminal
-    from cxrflow.data.addition import Addition
+    from cxrflow.data.outcomes import Addition
 
-app = typer.Typer(help="Add, check, version and share the data.", no_args_is_help=True)
+app = typer.Typer(help="Add, check, correct, version and share the data.", no_args_is_help=True)
+app.add_typer(corrections.app)
 
 Replace = Annotated[bool, typer.Option("--replace", help="Replace the source. The default appends to it.")]
 
@@ -22,12 +24,15 @@ def add(
     path: Annotated[str, typer.Argument(help="A folder, or an s3:// prefix.")],
     name: Annotated[str | None, typer.Option(help="The source's name. The default is the folder's.")] = None,
     replace: Replace = False,
+    columns: Columns = None,
+    skip_tables: SkipTables = None,
+    readmit: Annotated[bool, typer.Option("--readmit", help="Take images that `data forget` has erased.")] = False,
     as_json: Json = False,
 ) -> None:
     """Recognise a folder's layout, copy it to data/NAME and version it."""
     with terminal_for("data-add") as terminal:
         with terminal.watching():
-            added = terminal.workspace.add(path, name, replace)
+            added = terminal.workspace.add(path, name, replace, columns or (), skip_tables or (), readmit)
         _show_addition(terminal, added, as_json)
 
 
@@ -159,6 +164,7 @@ def _show_addition(terminal: "Terminal", added: "Addition", as_json: bool) -> No
         terminal.json(vars(added))
     else:
         terminal.say(f"{added.name} ({added.layout}): {added.files:,} new files; data version {added.version}")
+        terminal.say(f"  labels: {_counts(added.labels)}")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -24,6 +24,11 @@ Changes = Annotated[
 PatientIds = Annotated[
     str | None, typer.Option(metavar="NAME", help="Whose patient ids these are, if not the training data's.")
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="FIELD=HEADING", help="What a table's column holds, as in label=Befund."),
+]
+SkipTables = Annotated[list[str] | None, typer.Option("--skip-table", metavar="NAME", help="Do not read this table.")]
 Force = Annotated[bool, typer.Option("--force", help="Even if it failed the gate or changes the set of classes.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cxrflow.cli.options import Json, Model, PatientIds, picture_path, terminal_for
+from cxrflow.cli.options import Columns, Json, Model, PatientIds, SkipTables, picture_path, terminal_for
 from cxrflow.errors import CxrflowError, ImageError, UsageError
 
 if TYPE_CHECKING:
@@ -98,13 +98,15 @@ def evaluate(
     model: Model,
     path: Annotated[Path, typer.Argument(help="A folder that `data add` would take.")],
     patient_ids: PatientIds = None,
+    columns: Columns = None,
+    skip_tables: SkipTables = None,
     as_json: Json = False,
 ) -> None:
     """Score a version on a labelled folder. Images that overlap its training data are counted, and left out."""
     with terminal_for("evaluate") as terminal:
         loaded = _load(terminal, model)
         with terminal.watching():
-            found = terminal.workspace.evaluate(loaded, path, patient_ids)
+            found = terminal.workspace.evaluate(loaded, path, patient_ids, columns or (), skip_tables or ())
         if as_json:
             terminal.json({"model": loaded.version.identity, **found.model_dump(mode="json")})
             return

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from cxrflow.data import reasons
 from cxrflow.files import require_format
 from cxrflow.imaging.statistics import STATISTICS
-from cxrflow.recipes.labels import NORMAL
+from cxrflow.recipes.labels import NORMAL, UNRECORDED
 
 FORMAT = 2
 SPLITS = ("train", "validation", "test")
@@ -24,7 +24,7 @@ EXTERNAL = "external"
 _TEXT = ("source", "file", "hash", "patient", "group", "view", "sex", "site", "split", "left_out", "detail")
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in (*_TEXT, "moved_from", "given")]
-    + [(name, pa.list_(pa.string())) for name in ("findings", "labels")]
+    + [(name, pa.list_(pa.string())) for name in ("findings", "labels", "unknown")]
     + [(name, pa.float64()) for name in ("age", "width", "height", *STATISTICS, "position")]
     + [("by_study", pa.bool_())]  # `patient` holds a study's UID, for want of an id.
     + [("republished", pa.bool_())]
@@ -42,7 +42,7 @@ class SourceFacts(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, layout: str, rows: pd.DataFrame, external: bool) -> "SourceFacts":
-        records = sorted({name for labels in set(rows["labels"]) for name in labels})
+        records = sorted({name for labels in {*rows["labels"], *rows["absent"]} for name in labels})
         return cls(layout=layout, external=external, records=records, placeholders=rows["placeholder"].sum())
 
 
@@ -67,7 +67,7 @@ class Manifest:
         header = Header.model_validate_json(table.schema.metadata[b"cxrflow"])
         require_format("the manifest", header.format, FORMAT)
         rows = table.to_pandas()
-        return cls(header, rows.assign(**_SINCE_FORMAT_2) if header.format == 1 else rows)
+        return cls(header, rows.assign(**_SINCE_FORMAT_2, unknown=[()] * len(rows)) if header.format == 1 else rows)
 
     def write(self, folder: Path) -> None:
         table = pa.Table.from_pandas(self.rows, SCHEMA, preserve_index=False)
@@ -82,7 +82,7 @@ class Manifest:
         return rows["source"].isin([name for name, source in self.header.sources.items() if source.external])
 
     def targets(self, rows: pd.DataFrame) -> NDArray[np.float32]:
-        """Images by classes: 1, 0, or NaN where a source does not record that finding."""
+        """Images by classes: 1, 0, or NaN where a source does not record that finding, or is unsure of it."""
         classes = self.header.classes
         targets = np.array([[name in labels for name in classes] for labels in map(set, rows["labels"])], np.float32)
         targets = targets.reshape(len(rows), len(classes))
@@ -90,6 +90,10 @@ class Manifest:
             normal = np.array([list(findings) == [NORMAL] for findings in rows["findings"]], bool)
             if NORMAL in classes:
                 normal |= targets[:, classes.index(NORMAL)] == 1
+            for at, unknown in enumerate(rows["unknown"]):
+                if len(unknown):
+                    targets[at, [name in unknown for name in classes]] = np.nan
+                    normal[at] &= UNRECORDED not in unknown
             for name, source in self.header.sources.items():
                 # A normal image has no finding at all, whichever ones its source has words for.
                 unknown = rows["source"].eq(name).to_numpy(bool) & ~normal

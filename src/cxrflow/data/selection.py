@@ -3,44 +3,21 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from cxrflow import progress
 from cxrflow.data import reasons
-from cxrflow.data.cache.pixels import file_hashes
 from cxrflow.data.manifest import SCHEMA, SPLITS, Header, Manifest, SourceFacts, leave_out
-from cxrflow.data.sources.inventory import Hashes, take_inventory
+from cxrflow.data.sources.files import SourceFiles
+from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.data.splitting.chosen import choose_test
-from cxrflow.data.splitting.duplicates import find_copies
+from cxrflow.data.splitting.duplicates import find_copies, look_altered
 from cxrflow.data.splitting.groups import group_names
 from cxrflow.errors import CxrflowError
-from cxrflow.imaging.folders import walk
-from cxrflow.recipes.labels import NORMAL
+from cxrflow.recipes.labels import NORMAL, UNRECORDED
 from cxrflow.recipes.schema import Recipe, Source
-
-
-@dataclass(frozen=True)
-class SourceFiles:
-    root: Path
-    files: Hashes
-
-    @classmethod
-    def under(cls, folder: Path) -> "SourceFiles":
-        if not folder.is_dir() or not (files := file_hashes(folder, walk(folder))):
-            raise CxrflowError(f"{folder} is not a folder of X-rays")
-        return cls(folder.resolve(), files)
-
-
-def by_source(data: Path, files: Hashes) -> dict[str, SourceFiles]:
-    """Each folder of `data` is a source."""
-    sources: dict[str, dict[str, str]] = defaultdict(dict)
-    for file, key in sorted(files.items()):
-        name, slash, inside = file.partition("/")
-        if slash:
-            sources[name][inside] = key
-    return {name: SourceFiles(data / name, inside) for name, inside in sources.items()}
 
 
 def present_sources(recipe: Recipe, available: Sequence[str]) -> list[Source]:
@@ -77,13 +54,15 @@ def build_manifest(
 
     tables, facts = [], {}
     for source in sources:
-        inventory = take_inventory(held[source.name].root, held[source.name].files, cache, key)
+        inventory = take_inventory(held[source.name], cache, key)
+        if inventory.unread:
+            progress.note(f"source {source.name}: {inventory.unread}, when you `cxrflow data add` it again")
         rows = _label(inventory.rows, source, recipe)
         facts[source.name] = SourceFacts.of(inventory.layout, rows, source.external)
         tables.append(rows)
     for name in sorted(held.keys() - facts.keys()) if recipe and recipe.guard.steps else ():
         with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
-            rows = take_inventory(held[name].root, held[name].files, cache, key).rows
+            rows = take_inventory(held[name], cache, key).rows
             wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
             tables.append(
                 wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
@@ -121,12 +100,21 @@ def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.Data
     }
     rows["labels"] = [tuple(sorted(real[findings] | lent[findings])) for findings in rows["findings"]]
     rows["stand_in"] = [not lent[findings] <= real[findings] for findings in rows["findings"]]
+    for column in "absent", "unknown":
+        said = {names: _classes(names, source, recipe) & {*wanted, UNRECORDED} for names in set(rows[column])}
+        rows[column] = [
+            tuple(sorted(said[names] - set(labels))) for names, labels in zip(rows[column], rows["labels"], strict=True)
+        ]
     if source.views:
         leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW)
     if not recipe.multi_label:
         leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL)
         leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES)
     return rows
+
+
+def _classes(findings: tuple[str, ...], source: Source, recipe: Recipe) -> set[str]:
+    return {source.stand_ins.get(name) or recipe.labels.get(name, name) for name in findings}
 
 
 def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_copies: bool) -> pd.DataFrame:
@@ -146,13 +134,15 @@ def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_cop
     disputed = [exposure for exposure, said in claims.items() if _conflict(said, single, renamed)]
     leave_out(rows, rows["exposure"].isin(disputed), reasons.CONFLICT)
 
-    # Keep the copy that is trained on, that is real evidence, that names its patient, and that is largest.
+    # Keep the copy that is trained on, that is real evidence, that is as it was taken, that names its patient, and
+    # that is largest.
     honoured = rows["source"].isin(recipe.split_givers) if recipe else rows["given"].notna()
     side = rows["given"].map({split: at for at, split in enumerate(SPLITS)}).where(honoured)
     order = rows.assign(side=side, anonymous=rows["patient"].isna() | rows["by_study"], smallness=-rows["width"])
-    order = order[rows["left_out"].isna()].sort_values(
-        ["external", "side", "stand_in", "anonymous", "smallness", "hash", "file"]
-    )
+    order = order[rows["left_out"].isna()]
+    several = order[order["exposure"].duplicated(keep=False)]
+    order = several.assign(altered=look_altered(several, order["hash"], cache) if len(several) else False)
+    order = order.sort_values(["external", "side", "stand_in", "altered", "anonymous", "smallness", "hash", "file"])
     leave_out(rows, rows.index.isin(order.index[order["exposure"].duplicated()]), reasons.DUPLICATE)
     return rows
 

@@ -10,7 +10,9 @@ from pydantic import BaseModel
 from cxrflow.data import reasons
 from cxrflow.data.cache.images import Loader
 from cxrflow.data.manifest import Manifest
-from cxrflow.data.selection import SourceFiles, build_manifest
+from cxrflow.data.selection import build_manifest
+from cxrflow.data.sources import read_source
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.splitting.duplicates import find_copies
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.errors import CxrflowError, UsageError
@@ -45,12 +47,19 @@ class FolderScore(BaseModel, frozen=True):
 
 
 def score_folder(
-    predictor: Predictor, folder: Path, patient_ids: str | None, primary: str, cache: Path, key: bytes, table: Path
+    predictor: Predictor,
+    files: SourceFiles,
+    patient_ids: str | None,
+    primary: str,
+    cache: Path,
+    key: bytes,
+    table: Path,
 ) -> FolderScore:
     """Each image's answer is written to `table`."""
     if patient_ids and not re.fullmatch(NAME_PATTERN, patient_ids):
         raise UsageError("--patient-ids takes a name of letters, digits, dots and dashes")
-    bundle, files = predictor.bundle, SourceFiles.under(folder)
+    bundle, folder = predictor.bundle, files.root
+    read_source(files, str(folder))  # Unlike a source, it has not been through `data add`.
     recipe = Recipe.model_construct(
         name="evaluate",
         model="evaluate",

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import yaml
 
 from cxrflow.errors import CxrflowError
-from cxrflow.recipes.labels import NORMAL
+from cxrflow.recipes.labels import NORMAL, is_control
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.recipes.schema import Checks
 
 SEVERAL = 0.05  # The share of images with several labels from which a task is multi-label.
 FEWEST_GROUPS = 10
 MOST_CLASSES = LONGEST_CLASS = 100
-_CONTROLS = frozenset({"negative", "neg", "healthy", "control", "clear", "absent", "none", "no", "false", "0"})
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def draft(name: str, sources: Sequence[str], labels: Mapping[str, Tally], severa
             f"{' and '.join(sources)} has: {_counted(list(labels), labels) or 'no labels'}"
         )
     if pair := len(classes) == 2 and not multi_label:
-        classes = classes if NORMAL in classes else sorted(classes, key=lambda c: (_is_control(c), labels[c].groups))
+        classes = classes if NORMAL in classes else sorted(classes, key=lambda c: (is_control(c), labels[c].groups))
     model = load_recipe("findings" if multi_label else "covid")
 
     lines = ["# The registered model. Recipes that name the same one compete for its champion."]
@@ -73,10 +72,6 @@ def draft(name: str, sources: Sequence[str], labels: Mapping[str, Tally], severa
         lines += ["", "# Thresholds maximise balanced accuracy. To screen:", "# decision: {sensitivity: 0.9}"]
     lines += ["", "# A version below these on test patients is not served. Raise them to what your use needs."]
     return "\n".join([*lines, f"gate: {gate}", ""])
-
-
-def _is_control(label: str) -> bool:
-    return label in _CONTROLS or label.startswith(("no-", "non-", "not-")) or label.endswith("-negative")
 
 
 def _counted(names: Sequence[str], labels: Mapping[str, Tally]) -> str:

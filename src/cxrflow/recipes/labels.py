@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 NORMAL = "normal"
+UNRECORDED = "*"  # Among an image's unknown findings: all those that its source has no word for.
 
 _SYNONYMS = {
     "covid": "covid-19",
@@ -18,6 +19,11 @@ _SYNONYMS = {
     "bacteria": "bacterial",
 }
 WELL_KNOWN = frozenset({*_SYNONYMS.values(), "pneumonia", "tuberculosis", "lung-opacity"})
+_CONTROLS = frozenset({"negative", "neg", "healthy", "control", "clear", "absent", "none", "no", "false", "0", NORMAL})
+
+
+def is_control(label: str) -> bool:
+    return label in _CONTROLS or label.startswith(("no-", "non-", "not-")) or label.endswith("-negative")
 
 
 @lru_cache(maxsize=4096)

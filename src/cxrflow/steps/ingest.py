@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cxrflow.data.manifest import EXTERNAL, SPLITS, Fold, Manifest
-from cxrflow.data.selection import build_manifest, by_source
+from cxrflow.data.selection import build_manifest
+from cxrflow.data.sources.files import by_source, source_named
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.data.splitting.record import read_record
 from cxrflow.data.storage import history, versions
-from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
 from cxrflow.training.network import untrained_export
@@ -21,12 +21,7 @@ def read_manifest(
 ) -> Manifest:
     """Without a recipe, of every source, or of `only` those."""
     sources = by_source(home.data, versions.listing(home, version))
-    if absent := [name for name in only if name not in sources]:
-        raise CxrflowError(
-            f"there is no source {absent[0]} (the workspace has {', '.join(sources) or 'none'}): "
-            "`cxrflow data add PATH` adds one"
-        )
-    sources = {name: sources[name] for name in only} or sources
+    sources = {name: source_named(sources, name) for name in only} or sources
     return build_manifest(sources, recipe, home.cache, home.hash_key(), version, keep_copies)
 
 

@@ -18,7 +18,7 @@ def prune(cache: Path, days: float) -> int:
     entries = [
         *(folder for folder in cache.glob("decoder-*") if folder != decoded),
         *(folder for kind in ("pixels", "features") for folder in decoded.glob(f"{kind}-*")),
-        *(path for pattern in (*TRAINED, "bundles/*") for path in cache.glob(pattern)),
+        *(path for pattern in (*TRAINED, "bundles/*", "downloads/*") for path in cache.glob(pattern)),
     ]
     freed = 0
     for entry in filter(Path.is_dir, entries):

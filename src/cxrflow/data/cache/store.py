@@ -8,7 +8,8 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,15 +43,8 @@ class Store:
         return [key for key in dict.fromkeys(keys) if key not in self._places]
 
     def add(self, arrays: dict[str, NDArray[Any]]) -> None:
-        if not arrays:
-            return
-        name = uuid.uuid4().hex
-        rows = np.stack(list(arrays.values())).astype(self.dtype, copy=False).reshape(-1, *self.shape)
-        with whole_file(self.folder / f"{name}.rows") as scratch:
-            scratch.write_bytes(rows.tobytes())
-        checksums = {key: zlib.crc32(row.data) for key, row in zip(arrays, rows, strict=True)}
-        write_json(self.folder / f"{name}.json", checksums)
-        self._register(name, checksums)
+        rows = {key: np.ascontiguousarray(array, self.dtype).reshape(self.shape) for key, array in arrays.items()}
+        self._register(*_write_shard(self.folder, rows))
 
     def read(self, keys: Iterable[str]) -> NDArray[Any]:
         places = [self._places[key] for key in keys]
@@ -81,3 +75,27 @@ class Store:
     def _register(self, shard: str, checksums: dict[str, int]) -> None:
         for row, (key, checksum) in enumerate(checksums.items()):
             self._places[key] = _Place(shard, row, checksum)
+
+
+def keep_only(folder: Path, wanted: Callable[[str], bool]) -> None:
+    """Erase the other arrays from a store of any shape, and whatever a killed writer has left."""
+    for rows in sorted(folder.glob("*.rows")):
+        index = rows.with_suffix(".json")
+        with suppress(ValueError, FileNotFoundError, ZeroDivisionError):
+            checksums = read_json(index)
+            if all(map(wanted, checksums)):
+                continue
+            arrays = np.fromfile(rows, np.uint8).reshape(len(checksums), -1)
+            sound = zip(checksums.items(), arrays, strict=True)
+            _write_shard(folder, {key: row for (key, crc), row in sound if wanted(key) and zlib.crc32(row.data) == crc})
+        index.unlink(missing_ok=True)
+        rows.unlink()
+
+
+def _write_shard(folder: Path, rows: dict[str, NDArray[Any]]) -> tuple[str, dict[str, int]]:
+    name, checksums = uuid.uuid4().hex, {key: zlib.crc32(row.data) for key, row in rows.items()}
+    if rows:
+        with whole_file(folder / f"{name}.rows") as scratch:
+            scratch.write_bytes(b"".join(row.data for row in rows.values()))
+        write_json(folder / f"{name}.json", checksums)
+    return name, checksums

@@ -75,7 +75,7 @@ def check_fold(fold: Fold, recipe: Recipe | None, champion: Mapping[str, Histogr
         return validation
     tables = {
         "all": fold.rows,
-        "used": fold.used().drop(columns=["findings", "labels"]),
+        "used": fold.used().drop(columns=["findings", "labels", "unknown"]),
         "labels": fold.used()[["labels"]].explode("labels").dropna().reset_index(drop=True),
         "sources": _sources(fold, recipe),
         "classes": _classes(fold, recipe),
@@ -187,9 +187,7 @@ def _sources(fold: Fold, recipe: Recipe | None) -> pd.DataFrame:
             if reason not in (reasons.MISSING, reasons.NOT_IMAGE, reasons.MASK)
         )
         unreadable = left_out.get(reasons.UNREADABLE, 0) + left_out.get(reasons.BLANK, 0)
-        listed = images + sum(
-            count for reason, count in left_out.items() if reason not in (reasons.NO_ROW, reasons.NOT_IMAGE)
-        )
+        listed = (rows["findings"].map(len).gt(0) | ~rows["left_out"].isin([reasons.NO_ROW, reasons.NOT_IMAGE])).sum()
         # Copies of another source's images are in use, through that source.
         usable = images + left_out.get(reasons.DUPLICATE, 0)
         records.append(

@@ -8,11 +8,6 @@ from dateutil import parser
 
 from cxrflow.errors import CxrflowError
 
-# In the order of preference. Each is a field of its own, since a table may well have two of them.
-HEADINGS = (
-    *("studydate", "dateofstudy", "examdate", "examinationdate", "acquisitiondate", "imagedate", "xraydate"),
-    *("studydatetime", "date"),
-)
 _UNKNOWN = re.compile(r"[\W0]*|#?n/?a|nan|nat|null|none|unknown", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"\D*(?:\d+:[\d:]+\D+)?(\d{1,2})[./ -]+(\d{1,2})[./ -]+\d{2}")  # Or after a weekday or a time.
 _SHORT_YEAR = re.compile(r"\D*(\d{1,2})[./ -]+(\d{1,2}|[A-Za-z]+)[./ -]+(\d{1,2})(?![\d:])")

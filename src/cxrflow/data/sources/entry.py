@@ -2,36 +2,37 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from cxrflow.data.sources.spreadsheet import SPREADSHEETS, Sheet, read_sheets
-from cxrflow.recipes.labels import canonical
+from cxrflow.data.sources.amendments import Amendments
+from cxrflow.data.sources.file_index import FileIndex
+from cxrflow.data.sources.findings import NO_LABEL
+from cxrflow.data.sources.spreadsheet import Sheet, is_table, read_sheets
 
-_NO_LABEL = frozenset({"", "-", "?", "todo", "unknown", "n/a", "nan", "null", "#n/a"})
-_NO_PATIENT = _NO_LABEL | {"na", "none", "anon", "anonymous", "anonymized", "anonymised"}
+_NO_PATIENT = NO_LABEL | {"na", "none", "anon", "anonymous", "anonymized", "anonymised"}
 
 
 @dataclass(frozen=True)
 class Folder:
     """One download or export."""
 
-    root: Path
-    files: list[str]  # Relative to `root`, with forward slashes.
-    # The files of each accession number and study UID. None until the files have been decoded.
+    place: Callable[[str], Path]  # Where a file's content is.
+    files: list[str]  # With forward slashes.
+    # The files of each accession number, study UID and patient id. None until the files have been decoded.
     tagged: Mapping[tuple[str, str], list[str]] | None = None
+    amendments: Amendments = field(default_factory=Amendments)
 
     @cached_property
     def sheets(self) -> list[Sheet]:
-        # Deeper text files are reports on single studies, and there can be thousands.
-        names = [
-            name
-            for name in self.files
-            if name.lower().endswith(SPREADSHEETS) or (name.lower().endswith(".txt") and name.count("/") < 2)
-        ]
-        return [sheet for name in names for sheet in read_sheets(self.root / name, name)]
+        names = (name for name in self.files if is_table(name) and not self.amendments.skips(name))
+        return [sheet for name in names for sheet in read_sheets(self.place(name), name, len(self.files))]
+
+    @cached_property
+    def index(self) -> FileIndex:
+        return FileIndex(self.files)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +41,11 @@ class Entry:
 
     file: str
     findings: tuple[str, ...]
+    absent: tuple[str, ...] = ()  # Only a table with a column for each finding has these two.
+    unknown: tuple[str, ...] = ()
     patient: str | None = None
     folder: str | None = None  # It stands for the patient if neither the source nor the tags name one.
+    study: str | None = None
     view: str | None = None
     modality: str | None = None
     age: str | None = None
@@ -51,7 +55,7 @@ class Entry:
     date: str | None = None  # Of the study, as it was written.
     republished: bool = False  # Taken from a paper or a web page, so perhaps heavily cropped.
     found: bool = True
-    by_tag: bool = False  # It has no file name, only a study UID or an accession number.
+    by_tag: bool = False  # It has no file name, only what a DICOM tag may match.
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,7 @@ class Reading:
     tables: set[str] = field(default_factory=set)
     public: bool = False  # A public set's patient ids mean nothing in any other set.
     has_patient_tags: bool = True
-
-
-def findings_in(text: str) -> tuple[str, ...]:
-    names = (canonical(part) for part in re.split(r"[|;,]", text))
-    return tuple(sorted({name for name in names if name not in _NO_LABEL}))
+    unread: str | None = None  # What is wrong with a table that may hold labels, and what to type.
 
 
 def identifier(text: str | None) -> str | None:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import repeat
 from pathlib import Path
 
@@ -14,70 +14,54 @@ import pandas as pd
 from cxrflow.data import reasons
 from cxrflow.data.cache.scan import scan
 from cxrflow.data.sources import read_folder
+from cxrflow.data.sources.corrections import corrected
 from cxrflow.data.sources.entry import Entry, Folder, identifier
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.given_splits import splits_by_folder
+from cxrflow.data.sources.names import original_of
 from cxrflow.data.sources.patients import identify_patients
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import SUFFIXES
 from cxrflow.imaging.dicom import NO_IMAGE
-from cxrflow.imaging.folders import wanted
 from cxrflow.imaging.statistics import BLANK_BELOW, STATISTICS
 from cxrflow.imaging.views import objection, view_name
 
-# A later addition that could not be merged with the first lies in `+2/`, `+3/` and so on.
-_PART = re.compile(r"\+\d+/")
-_MASKS = re.compile(r"(^|/)(lung[ _-]?)?(masks?|segmentations?)/", re.IGNORECASE)
 _AGE = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*([ymwd]?)[a-z. ]*")
 _YEARS = {"": 1, "y": 1, "m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "w": "F", "woman": "F"}
-
-Hashes = Mapping[str, str]  # A file's path, and the hash of its content.
 
 
 @dataclass(frozen=True)
 class Inventory:
     layout: str
     rows: pd.DataFrame
+    unread: str | None = None  # Of a table that may hold labels.
 
 
-def parts_of(files: Hashes) -> dict[str, dict[str, str]]:
-    parts: dict[str, dict[str, str]] = defaultdict(dict)
-    for file, key in files.items():
-        prefix = part[0] if (part := _PART.match(file)) else ""
-        parts[prefix][file.removeprefix(prefix)] = key
-    return parts
-
-
-def set_aside(files: Hashes) -> dict[str, str]:
-    """The files that no reader should see: masks, and an archive's second copy of itself."""
-    aside = {}
-    for file, key in files.items():
-        path = file.split("/")
-        if _MASKS.search(file):
-            aside[file] = reasons.MASK
-        elif not wanted(file):
-            aside[file] = reasons.NOT_IMAGE
-        elif any(files.get("/".join(path[:at] + path[at + 1 :])) == key for at in range(len(path) - 2)):
-            aside[file] = reasons.DUPLICATE
-    return aside
-
-
-def take_inventory(root: Path, files: Hashes, cache: Path, key: bytes) -> Inventory:
+def take_inventory(source: SourceFiles, cache: Path, key: bytes) -> Inventory:
     """`key` is the secret behind the pseudonyms of sites."""
     try:
-        parts = [_part(root, prefix, part, cache, key) for prefix, part in sorted(parts_of(files).items())]
+        parts = [_part(source, prefix, cache, key) for prefix in source.parts]
     except CxrflowError as error:
-        raise CxrflowError(f"source {root.name}: {error}") from error
+        raise CxrflowError(f"source {source.name}: {error}") from error
     layouts = dict.fromkeys(part.layout for part in parts)
     rows = pd.concat([part.rows for part in parts], ignore_index=True)
-    return Inventory(" and ".join(layouts), identify_patients(rows))
+    unread = next((part.unread for part in parts if part.unread), None)
+    return Inventory(" and ".join(layouts), identify_patients(rows), unread)
 
 
-def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) -> Inventory:
-    root, aside = source / prefix, set_aside(files)
-    shown = {file: key for file, key in files.items() if file not in aside}
-    facts = scan({key: root / file for file, key in shown.items()}, cache)
-    reading = read_folder(Folder(root, sorted(shown), _tagged(shown, facts)))
+def scanned(source: SourceFiles, prefix: str, cache: Path) -> tuple[Folder, pd.DataFrame]:
+    """One part, with its files' tags, and what is known of each of their hashes."""
+    folder, files = source.folder(prefix), source.parts[prefix]
+    shown = {file: files[file] for file in folder.files}
+    facts = scan({key: folder.place(file) for file, key in shown.items()}, cache)
+    return replace(folder, tagged=_tagged(shown, facts)), facts
+
+
+def _part(source: SourceFiles, prefix: str, cache: Path, secret: bytes) -> Inventory:
+    (folder, facts), files, aside = scanned(source, prefix, cache), source.parts[prefix], source.set_aside(prefix)
+    reading, shown = read_folder(folder, strict=False), {file: files[file] for file in folder.files}
+    reading = replace(reading, entries=corrected(reading.entries, shown, source.amendments.corrections))
 
     listed = {entry.file for entry in reading.entries if entry.found}
     unlisted = [Entry(file, ()) for file in sorted(files.keys() - listed - reading.tables)]
@@ -105,10 +89,10 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
             "listed_id": ids(said["patient"]),
             "tagged_id": ids(_texts(seen["patient"])) if reading.has_patient_tags else None,
             "folder": ids(said["folder"]),
-            "study": ids(_texts(seen["study"])),
+            "study": ids(_texts(seen["study"])).fillna(ids(said["study"])).fillna(ids(map(original_of, said["file"]))),
             "given": said["split"].fillna(said["file"].map(splits_by_folder(list(shown)))).astype("str"),
             "date": pd.Series(either("date"), dtype="str"),
-            "findings": said["findings"],
+            **said[["findings", "absent", "unknown"]],
             "republished": said["republished"].astype(bool),
             "view": pd.Series(map(view_name, either("view")), dtype="str"),
             "age": pd.Series(map(_years, either("age")), dtype=float),
@@ -138,10 +122,10 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
             (seen["contrast"] < BLANK_BELOW, reasons.BLANK),
             (wrong_kind.notna(), wrong_kind),
             (~is_listed & bool(reading.tables), reasons.NO_ROW),
-            (said["findings"].map(len) == 0, reasons.NO_LABEL),
+            (said["findings"].map(len) + said["absent"].map(len) == 0, reasons.NO_LABEL),
         ]
     )
-    return Inventory(reading.layout, rows)
+    return Inventory(reading.layout, rows, reading.unread)
 
 
 def pseudonym(institution: str, key: bytes) -> str:
@@ -149,9 +133,9 @@ def pseudonym(institution: str, key: bytes) -> str:
     return "site-" + hmac.digest(key, f"site:{institution.casefold()}".encode(), "sha256").hex()[:8]
 
 
-def _tagged(files: Hashes, facts: pd.DataFrame) -> dict[tuple[str, str], list[str]]:
+def _tagged(files: Mapping[str, str], facts: pd.DataFrame) -> dict[tuple[str, str], list[str]]:
     tagged = defaultdict(list)
-    for tag in "accession", "study":
+    for tag in "accession", "study", "patient":
         values = facts[tag].dropna().to_dict()
         for file, key in files.items():
             if key in values and (value := identifier(values[key])):

@@ -1,119 +1,110 @@
-"""From the rows of a label table to the files that they mean."""
+"""From the rows of a folder's tables to the files that they mean."""
 
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
-from pathlib import PurePosixPath
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from cxrflow.data.sources import dates
-from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in, identifier
-from cxrflow.data.sources.given_splits import split_of_row, splits_named
-from cxrflow.data.sources.spreadsheet import Columns, Table
+from cxrflow.data.sources.entry import Folder, identifier
+from cxrflow.data.sources.headings import KEYS, is_id, plain
+from cxrflow.data.sources.table import Table
 from cxrflow.errors import CxrflowError
-from cxrflow.imaging.decode import SUFFIXES
+from cxrflow.imaging.folders import may_be_image
 
-KEYS = ("file", "study", "accession")
-_DETAILS = ("patient", "view", "modality", "age", "sex", "site")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 
 
-Findings = Callable[[str], tuple[str, ...]]
+@dataclass(frozen=True)
+class Joined:
+    table: Table
+    files: list[list[str]]  # Of each row.
+
+    def __iter__(self) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Each row's line, cells and files."""
+        return ((*row, files) for row, files in zip(self.table.rows, self.files, strict=True))
 
 
-def read_public(layout: str, folder: Folder, columns: Columns, findings: Findings = findings_in) -> Reading | None:
-    """Read a public set, which is known by the column that `columns` calls its `mark`."""
-    needed = {"file", "label", "patient", "mark"}
-    tables = [table for sheet in folder.sheets if (table := sheet.table(columns, needed.issubset))]
-    if not tables:
-        return None
-    return Reading(layout, join(folder, tables, findings), {table.name for table in tables}, public=True)
+def join(folder: Folder, tables: Sequence[Table], strict: bool = True) -> list[Joined]:
+    """In their own order. A table that names no file finds its files through the ids that it shares with others.
+
+    Unless `strict`, an ambiguous row has every file that it could mean.
+    """
+    finder, found = _Finder(folder, strict), {}
+    for at in sorted(range(len(tables)), key=lambda at: _indirectness(tables[at])):
+        found[at] = Joined(tables[at], finder.files_of(tables[at]))
+        finder.learn(found[at])
+    return [found[at] for at in range(len(tables))]
 
 
-def join(folder: Folder, tables: list[Table], findings: Findings = findings_in) -> list[Entry]:
-    files = _FileIndex(folder.files)
-    by_name = splits_named(PurePosixPath(sheet.name).stem for sheet in folder.sheets)
-    entries = []
-    for table in tables:
-        for row in table.rows:
-            where = f"{table.name}, row {row['line']}"
-            for column in "accession", "patient":
-                if _ROUNDED.fullmatch(row.get(column, "")):
+def _indirectness(table: Table) -> tuple[bool, bool, int]:
+    return "file" not in table.columns, bool(_file_id(table)), -len(table.ids)
+
+
+def _file_id(table: Table) -> str:
+    """The heading of a file column such as `image_id`, which another table may explain."""
+    heading = table.header[table.columns["file"]] if "file" in table.columns else ""
+    return plain(heading) if is_id(heading) else ""
+
+
+@dataclass
+class _Finder:
+    folder: Folder
+    strict: bool
+    ids: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))  # By kind, of each file.
+
+    def learn(self, joined: Joined) -> None:
+        for _, cells, files in joined:
+            for name, at in joined.table.ids.items():
+                if files and (value := identifier(cells[at])):
+                    self.ids[name].update(dict.fromkeys(files, value))
+
+    def files_of(self, table: Table) -> list[list[str]]:
+        columns, shared = table.columns, {name: at for name, at in table.ids.items() if name in self.ids}
+        if by_name := "file" in columns:
+            by_name = (heading := _file_id(table)) not in self.ids or heading in shared
+            shared = {} if by_name else {heading: columns["file"]}
+        if table.is_keyed and shared.keys() == {"patient"}:  # A row for one study says nothing of the patient's others.
+            shared = {}
+        by_ids = defaultdict(list)
+        for file in self.ids[next(iter(shared))] if shared else ():
+            by_ids[tuple(self.ids[name].get(file) for name in shared)].append(file)
+        tags = [name for name in (KEYS[1:] if table.is_keyed else ["patient"]) if name in columns]
+
+        found = []
+        for line, cells in table.rows:
+            where = f"{table.name}, row {line}"
+            for name, at in table.ids.items():
+                if self.strict and _ROUNDED.fullmatch(cells[at]) and name in ("accession", "patient", *shared):
                     raise CxrflowError(
-                        f"{where}: a spreadsheet has rounded the {column} to {row[column]}; export that column as text"
+                        f"{where}: a spreadsheet has rounded the {name} to {cells[at]}; export that column as text"
                     )
-            matches = files.find(row["file"], table.name, where) if row.get("file") else []
-            for key in KEYS[1:]:
-                matches = matches or (folder.tagged or {}).get((key, identifier(row.get(key)) or ""), [])
-            details: dict[str, Any] = {name: row.get(name) or None for name in _DETAILS}
-            details["date"] = next(filter(None, map(row.get, dates.HEADINGS)), None)
-            details["split"] = split_of_row(row) or by_name.get(PurePosixPath(table.name).stem)
-            labels = findings(row.get("label", ""))
-            entries += [Entry(file, labels, **details) for file in matches]
-            if not matches:
-                entries.append(
-                    Entry(
-                        next(filter(None, map(row.get, KEYS)), where),
-                        labels,
-                        **details,
-                        found=False,
-                        by_tag=not row.get("file"),
-                    )
-                )
-    return entries
+            cell = cells[columns["file"]] if by_name else ""
+            files = self.folder.index.candidates(cell, table.name) if cell else []
+            if self.strict and len(files) > 1:
+                raise CxrflowError(f"{where}: {cell} could be {files[0]} or {files[1]}: give its full path")
+            if not files and any(key := tuple(identifier(cells[at]) for at in shared.values())):
+                files = by_ids.get(key, [])
+            for name in tags:
+                files = files or self._tagged(name, identifier(cells[columns[name]]) or "", named_too=not cell)
+            found.append(files)
+        return found
 
+    def _tagged(self, tag: str, value: str, named_too: bool) -> list[str]:
+        """A file that lacks the tag may be named after its value, or lie in a folder that is."""
+        if (files := (self.folder.tagged or {}).get((tag, value), [])) or not named_too:
+            return files
+        return [file for file in self._by_name.get(value, ()) if (tag, file) not in self._with_tag]
 
-def completed(entries: list[Entry], others: list[Entry]) -> list[Entry]:
-    """`entries`, with whatever more `others` say of the same files, such as their patients or splits."""
-    known: dict[str, dict[str, Any]] = defaultdict(dict)
-    for other in others:
-        known[other.file] |= {name: value for name in (*_DETAILS, "split", "date") if (value := getattr(other, name))}
-    return [
-        replace(entry, **{name: value for name, value in known[entry.file].items() if not getattr(entry, name)})
-        if entry.file in known
-        else entry
-        for entry in entries
-    ]
+    @cached_property
+    def _with_tag(self) -> set[tuple[str, str]]:
+        return {(tag, file) for (tag, _), files in (self.folder.tagged or {}).items() for file in files}
 
-
-class _FileIndex:
-    """Finds a file by its path, the end of its path or its stem, in any letter case."""
-
-    def __init__(self, files: list[str]) -> None:
-        self._exact, self._suffixes = set(files), {_suffix(file) for file in files}
-        self._by_ending: dict[str, list[str]] = defaultdict(list)
-        for file in files:
-            for ending in _endings(file):
-                for spelling in {ending, posixpath.splitext(ending)[0]}:
-                    self._by_ending[spelling].append(file)
-
-    def find(self, cell: str, table: str, where: str) -> list[str]:
-        path = posixpath.normpath(cell.replace("\\", "/"))
-        if (suffix := _suffix(path)) in SUFFIXES - self._suffixes:  # A mirror has saved all in another format.
-            pictures = self.find(path[: -len(suffix)], table, where)
-            return [file for file in pictures if _suffix(file) in SUFFIXES]
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(table), path))
-        if beside in self._exact:
-            return [beside]
-        for dropped, ending in enumerate(_endings(path)):
-            matches = self._by_ending.get(ending, [])
-            if dropped:
-                # The table names folders above ours. Folders that disagree mean another file.
-                matches = [file for file in matches if file.count("/") == ending.count("/")]
-            if len(matches) > 1:
-                raise CxrflowError(f"{where}: {cell} could be {matches[0]} or {matches[1]}: give its full path")
-            if matches:
-                return matches
-        return []
-
-
-def _suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
-def _endings(path: str) -> list[str]:
-    parts = unicodedata.normalize("NFC", path).casefold().split("/")[-20:]
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[str]]:
+        files = defaultdict(list)
+        for file in filter(may_be_image, self.folder.files):
+            for name in set(map(identifier, posixpath.splitext(file)[0].split("/"))):
+                files[name].append(file)
+        return files

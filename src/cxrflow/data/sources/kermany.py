@@ -2,7 +2,8 @@
 
 import re
 
-from cxrflow.data.sources.entry import Entry, Folder, Reading, findings_in
+from cxrflow.data.sources.entry import Entry, Folder, Reading
+from cxrflow.data.sources.findings import findings_in
 from cxrflow.data.sources.folders import class_paths
 from cxrflow.recipes.labels import NORMAL, canonical
 

@@ -6,6 +6,7 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import faiss
 import numpy as np
 import pandas as pd
@@ -21,13 +22,25 @@ from cxrflow.data.cache.store import Store
 from cxrflow.files import whole_file
 from cxrflow.imaging.parallel import in_chunks
 from cxrflow.imaging.radiograph import Grey
-from cxrflow.imaging.similarity import AS_IS, HEAVY_CROPS, LIGHT_CROPS, SIGNATURE, Framing, same_exposure, signatures
+from cxrflow.imaging.similarity import (
+    ALTERED,
+    AS_IS,
+    HEAVY_CROPS,
+    LIGHT_CROPS,
+    SIGNATURE,
+    Framing,
+    same_exposure,
+    signatures,
+    unpadded,
+)
 
 CANDIDATES = 3
 LIKELY = 0.75
 _LISTS_SEARCHED = 8
 _CHUNK = 1024
 _QUERIES = 16_384
+_UNPADDED = AS_IS, *ALTERED[:2]
+_TYPICAL, _CLEARLY = 256, 0.03
 
 
 def components(count: int, links: Sequence[tuple[int, int]] | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -75,8 +88,8 @@ def _read(path: Path) -> pd.DataFrame:
 def _extended(known: pd.DataFrame, new: list[str], heavy: set[str], cache: Path) -> pd.DataFrame:
     keys, thumbnails = [*known["hash"], *new], thumbnail_store(cache)
     searches = [
-        ([at for at in range(len(known), len(keys)) if keys[at] not in heavy], LIGHT_CROPS),
-        ([at for at, key in enumerate(keys) if key in heavy], HEAVY_CROPS),
+        ([at for at in range(len(known), len(keys)) if keys[at] not in heavy], LIGHT_CROPS + ALTERED),
+        ([at for at, key in enumerate(keys) if key in heavy], HEAVY_CROPS + ALTERED),
     ]
     first: dict[int, int] = {}
     links = [(at, first.setdefault(number, at)) for at, number in enumerate(known["exposure"])]
@@ -87,58 +100,93 @@ def _extended(known: pd.DataFrame, new: list[str], heavy: set[str], cache: Path)
     )
 
 
+class _View(NamedTuple):
+    image: int
+    unpadded: bool
+
+
 class _Candidate(NamedTuple):
     score: float
-    image: int
-    other: int
-    framing: Framing  # Of `image`, to match `other` as it is.
+    view: _View
+    other: _View
+    framing: Framing  # Of `view`, to match `other` as it is.
 
 
 def _candidates(
     keys: list[str], searches: Sequence[tuple[list[int], Sequence[Framing]]], thumbnails: Store, cache: Path
 ) -> list[_Candidate]:
-    """The likeliest few matches of each image that is searched for, one for a pair."""
-    stored = Store(decoded_folder(cache) / "signatures", (SIGNATURE, SIGNATURE))
+    """The likeliest few matches of each image that is searched for. An image with bars is also seen without them."""
+    stored = Store(decoded_folder(cache) / "signatures", (2, SIGNATURE, SIGNATURE))
     unsigned = stored.missing(keys)
     for start in range(0, len(unsigned), _CHUNK):
         chunk = unsigned[start : start + _CHUNK]
-        stored.add({key: signatures(small, [AS_IS]) for key, small in zip(chunk, thumbnails.read(chunk), strict=True)})
-    index = _index(_unit(stored.read(keys)))
+        stored.add(dict(zip(chunk, map(_signed, thumbnails.read(chunk)), strict=True)))
+    signed = stored.read(keys)
+    has_view = signed.max(axis=(2, 3)) > 0
+    views, index = (
+        [_View(at, bool(kind)) for at, kind in np.argwhere(has_view).tolist()],
+        _index(_unit(signed[has_view])),
+    )
 
-    pairs: dict[frozenset[int], _Candidate] = {}
+    pairs: dict[frozenset[_View], _Candidate] = {}
     with progress.bar("looking for copies", sum(len(images) for images, _ in searches)) as advance:
         for images, framings in searches:
             for start in range(0, len(images), size := _QUERIES // len(framings)):
-                batch = images[start : start + size]
-                queries = [signatures(small, framings) for small in thumbnails.read(keys[at] for at in batch)]
-                scores, found = index.search(_unit(np.concatenate(queries)), CANDIDATES + 1)
-                for candidate in _likeliest(scores, found, batch, framings):
-                    pair = frozenset((candidate.image, candidate.other))
+                batch, asked, queries = images[start : start + size], list[tuple[_View, Framing]](), []
+                for at in batch:
+                    for view in [_View(at, False), _View(at, True)][: has_view[at].sum()]:
+                        tried = _UNPADDED if view.unpadded else framings
+                        queries.append(signatures(_pixels(view, keys, thumbnails), tried))
+                        asked += [(view, framing) for framing in tried]
+                scores, found = index.search(_unit(np.concatenate(queries)), CANDIDATES + 2)
+                for candidate in _likeliest(scores, found, asked, views):
+                    pair = frozenset((candidate.view, candidate.other))
                     pairs[pair] = max(pairs.get(pair, candidate), candidate)
                 advance(len(batch))
     return list(pairs.values())
 
 
+def _signed(thumbnail: Grey) -> Grey:
+    """As it is, and without its bars: zeros, if it has none."""
+    whole, inside = signatures(thumbnail, [AS_IS]), unpadded(thumbnail)
+    return np.concatenate([whole, 0 * whole if inside is None else signatures(inside, [AS_IS])])
+
+
+def _pixels(view: _View, keys: list[str], thumbnails: Store) -> Grey:
+    thumbnail = thumbnails.one(keys[view.image])
+    return thumbnail if not view.unpadded or (inside := unpadded(thumbnail)) is None else inside
+
+
 def _likeliest(
-    scores: NDArray[np.float32], found: NDArray[np.int64], images: list[int], framings: Sequence[Framing]
+    scores: NDArray[np.float32], found: NDArray[np.int64], asked: list[tuple[_View, Framing]], views: list[_View]
 ) -> Iterator[_Candidate]:
-    queries, ranks = np.nonzero((scores >= LIKELY) & (found != np.repeat(images, len(framings))[:, None]))
+    queries, ranks = np.nonzero(scores >= LIKELY)
     hits = zip(scores[queries, ranks].tolist(), queries.tolist(), found[queries, ranks].tolist(), strict=True)
-    taken: dict[int, set[int]] = defaultdict(set)
-    for score, query, other in sorted(hits, reverse=True):
-        image, framing = images[query // len(framings)], framings[query % len(framings)]
-        if other not in taken[image] and len(taken[image]) < CANDIDATES:
-            taken[image].add(other)
-            yield _Candidate(score, image, other, framing)
+    taken: dict[_View, set[_View]] = defaultdict(set)
+    for score, query, at in sorted(hits, reverse=True):
+        (view, framing), other = asked[query], views[at]
+        if other.image != view.image and other not in taken[view] and len(taken[view]) < CANDIDATES:
+            taken[view].add(other)
+            yield _Candidate(score, view, other, framing)
 
 
 def _confirmed(candidates: list[_Candidate], keys: list[str], thumbnails: Store) -> list[tuple[int, int]]:
     def confirm(candidate: _Candidate) -> bool:
-        first, second = thumbnails.read([keys[candidate.other], keys[candidate.image]])
+        first, second = (_pixels(view, keys, thumbnails) for view in (candidate.other, candidate.view))
         return same_exposure(first, second, candidate.framing)
 
     chunks = in_chunks(confirm, candidates, "comparing likely copies")
-    return [(same.image, same.other) for chunk, verdicts in chunks for same in compress(chunk, verdicts)]
+    return [(same.view.image, same.other.image) for chunk, verdicts in chunks for same in compress(chunk, verdicts)]
+
+
+def look_altered(copies: pd.DataFrame, others: Iterable[str], cache: Path) -> pd.Series:
+    """Whether each `hash` is clearly less like the `others` than another of its `exposure`, as an inverted one is."""
+    store = thumbnail_store(cache)
+    typical = store.read(sorted(others)[:_TYPICAL]).mean(axis=0, dtype=np.float32)
+    likeness = copies["hash"].map(
+        lambda key: cv2.matchTemplate(np.float32(store.one(key)), typical, cv2.TM_CCOEFF_NORMED).item()
+    )
+    return likeness < likeness.groupby(copies["exposure"]).transform("max") - _CLEARLY
 
 
 def _unit(pictures: Grey) -> NDArray[np.float32]:

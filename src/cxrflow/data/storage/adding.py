@@ -1,18 +1,22 @@
 """Bringing a folder into the workspace as a source, without losing anything that is already there."""
 
+import dataclasses
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from cxrflow.data.addition import Addition
-from cxrflow.data.cache.pixels import file_hash, file_hashes
-from cxrflow.data.sources import read_folder
-from cxrflow.data.sources.entry import Folder, Reading
-from cxrflow.data.sources.inventory import Hashes, parts_of, set_aside
-from cxrflow.data.sources.spreadsheet import SPREADSHEETS
+from cxrflow.data.cache.pixels import content_hash, file_hash, file_hashes
+from cxrflow.data.outcomes import Addition
+from cxrflow.data.sources import read_source
+from cxrflow.data.sources.amendments import FILE, Amendments
+from cxrflow.data.sources.entry import Reading
+from cxrflow.data.sources.files import Hashes, SourceFiles, parts_of
+from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.data.storage import changes, versions
+from cxrflow.data.storage.forgotten import refuse_forgotten
 from cxrflow.data.storage.repository import open_repository
 from cxrflow.data.storage.s3 import download_prefix
 from cxrflow.errors import CxrflowError
@@ -21,11 +25,16 @@ from cxrflow.imaging.folders import may_be_image, walk
 from cxrflow.imaging.parallel import in_chunks
 from cxrflow.recipes.schema import NAME_PATTERN
 
-_TABLES = (*SPREADSHEETS, ".txt")
 
-
-def add_source(home: Home, origin: str, name: str | None = None, replace: bool = False) -> Addition:
-    """`origin` is a folder or an s3:// prefix."""
+def add_source(
+    home: Home,
+    origin: str,
+    name: str | None = None,
+    replace: bool = False,
+    typed: Amendments | None = None,
+    readmit: bool = False,
+) -> Addition:
+    """`origin` is a folder or an s3:// prefix. With `readmit`, it may hold images that have been forgotten."""
     remote = origin.startswith("s3://")
     folder = Path(os.path.abspath(Path(origin).expanduser()))  # noqa: PTH100 (a link keeps its own name)
     name = name or re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name).strip("-._")
@@ -48,17 +57,26 @@ def add_source(home: Home, origin: str, name: str | None = None, replace: bool =
         staged = changes.staging_folder(repository)
         try:
             files = _stage(origin, folder, staged)
+            if not readmit:
+                refuse_forgotten(home, files, origin)
+            amendments = SourceFiles(staged, files, typed=typed).amendments.over(
+                SourceFiles(target, existing).amendments
+            )
+            if amendments != Amendments():
+                (staged / FILE).write_bytes(amendments.as_bytes())
+                files[FILE] = content_hash(amendments.as_bytes())
             if existing and not replace:
-                layout, places = _append(staged, files, target, existing, origin)
+                readings, places = _append(SourceFiles(staged, files), SourceFiles(target, existing), typed, origin)
             else:
-                layout, places = _read(staged, files, origin).layout, {file: file for file in files}
+                readings, places = read_source(SourceFiles(staged, files, typed=typed), origin), {f: f for f in files}
             new = {f"{name}/{place}": staged / file for file, place in places.items()}
             gone = [f"{name}/{file}" for file in existing.keys() - files.keys()] if replace else []
             if version:
                 version = changes.verified_commit(repository, version, held.keys() & {*new, *gone})
                 held = versions.adopt(repository, version)
             reason = f"{'replaced' if existing and replace else 'added to'} {name}"
-            return Addition(name, layout, len(new), changes.change(repository, held, new, gone, reason))
+            version = changes.change(repository, held, new, gone, reason)
+            return Addition(name, readings[0].layout, len(new), version, _counted(readings))
         finally:
             if not changes.is_unfinished(home):
                 shutil.rmtree(staged, ignore_errors=True)
@@ -87,16 +105,9 @@ def _copy(origin: Path, staged: Path) -> dict[str, str]:
     }
 
 
-def _read(root: Path, files: Hashes, origin: str) -> Reading:
-    """Read every part, to refuse what cannot be read. Returns the first."""
-    try:
-        parts = [
-            read_folder(Folder(root / prefix, sorted(part.keys() - set_aside(part).keys())))
-            for prefix, part in parts_of(files).items()
-        ]
-    except CxrflowError as error:
-        raise CxrflowError(f"{origin}: {error}") from error
-    return parts[0]
+def _counted(readings: list[Reading]) -> dict[str, int]:
+    entries = (entry for reading in readings for entry in reading.entries if entry.found or entry.by_tag)
+    return dict(Counter(name for entry in entries for name in entry.findings).most_common())
 
 
 def _described(reading: Reading) -> dict[str, set[str]]:
@@ -109,22 +120,26 @@ def _described(reading: Reading) -> dict[str, set[str]]:
     }
 
 
-def _append(staged: Path, files: Hashes, target: Path, existing: Hashes, origin: str) -> tuple[str, dict[str, str]]:
-    """The layout, and the place in the source of each staged file that is new or changed.
+def _append(
+    staged: SourceFiles, source: SourceFiles, typed: Amendments | None, origin: str
+) -> tuple[list[Reading], dict[str, str]]:
+    """How each export reads once it is in the source, and the place there of each file that is new or changed.
 
     The origin may be another workspace's source, with parts of its own. Each is an export by itself.
     """
-    parts, layouts, places = parts_of(existing), [], dict[str, str]()
-    untouched = set(parts)
-    for inner, export in sorted(parts_of(files).items()):
-        prefix = _place_for(export, {name: parts[name] for name in untouched}, target.name, origin)
+    parts, readings = dict(source.parts), []
+    places, untouched = {FILE: FILE} if staged.files.get(FILE) != source.files.get(FILE) else {}, set(parts)
+    for inner, export in staged.parts.items():
+        prefix = _place_for(export, {name: parts[name] for name in untouched}, source.name, origin)
         if prefix is None:
             prefix = f"+{max(int(name.strip('+/') or 1) for name in parts) + 1}/"
         untouched.discard(prefix)
-        before = parts.setdefault(prefix, {})
-        layouts.append(_merged(staged / inner, export, target / prefix, before, origin).layout)
-        places |= {inner + file: prefix + file for file, key in export.items() if before.get(file) != key}
-    return layouts[0], places
+        before = SourceFiles(source.root / prefix, parts.setdefault(prefix, {}), kept=source.amendments)
+        readings.append(
+            _merged(SourceFiles(staged.root / inner, export, typed=typed, kept=staged.amendments), before, origin)
+        )
+        places |= {inner + file: prefix + file for file, key in export.items() if before.files.get(file) != key}
+    return readings, places
 
 
 def _place_for(export: Hashes, parts: Mapping[str, Hashes], name: str, origin: str) -> str | None:
@@ -139,17 +154,16 @@ def _place_for(export: Hashes, parts: Mapping[str, Hashes], name: str, origin: s
     return fitting[-1] if fitting else None
 
 
-def _merged(staged: Path, files: Hashes, part: Path, before: Hashes, origin: str) -> Reading:
+def _merged(export: SourceFiles, before: SourceFiles, origin: str) -> Reading:
     """Read the result before making it: tables are copied beside the new files, and images need only names."""
-    for file in before.keys() - files.keys():
-        if file.lower().endswith(_TABLES):
-            (staged / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(part / file, staged / file)
-    after = _read(staged, {**before, **files}, origin)
+    for file in filter(is_table, before.files.keys() - export.files.keys()):
+        export.place(file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(before.place(file), export.place(file))
+    after, *_ = read_source(dataclasses.replace(export, files={**before.files, **export.files}), origin)
     # Only a new or changed table can take anything away. Without one, the old tables need not be read again.
-    if before and any(file.lower().endswith(_TABLES) and before.get(file) != key for file, key in files.items()):
+    if before.files and _brings_a_table(export.files, before.files):
         kept = _described(after)
-        for what, had in _described(_read(part, before, part.name)).items():
+        for what, had in _described(read_source(before, before.name, strict=False)[0]).items():
             if lost := had - kept[what]:
                 raise CxrflowError(
                     f"{origin} would leave {len(lost):,} {what}: give its table another name to keep both, or use "
@@ -162,6 +176,10 @@ def _images(files: Hashes) -> set[str]:
     return set(filter(may_be_image, files))
 
 
+def _brings_a_table(files: Hashes, part: Hashes) -> bool:
+    return any(part.get(file) != key for file, key in files.items() if is_table(file))
+
+
 def _continues(part: Hashes, files: Hashes) -> bool:
     ours, theirs = _images(part), _images(files)
     if any(part[file] != files[file] for file in ours & theirs):
@@ -169,6 +187,6 @@ def _continues(part: Hashes, files: Hashes) -> bool:
     # The same export, grown or corrected, brings a newer table. Another export brings another table.
     if ours <= theirs or not theirs:
         return True
-    if any(part.get(file) != key for file, key in files.items() if file.lower().endswith(_TABLES)):
+    if _brings_a_table(files, part):
         return False
     return not {file.split("/")[0] for file in part}.isdisjoint(file.split("/")[0] for file in files)

@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import itemgetter
 
 import yaml
 
+from cxrflow.data.storage.forgotten import Forgotten
 from cxrflow.errors import CxrflowError
 from cxrflow.files import write_text
 from cxrflow.home import Home
@@ -49,8 +52,16 @@ def latest(home: Home) -> str | None:
 def add_to_history(home: Home, version: str, reason: str) -> None:
     if latest(home) != version:
         entry = {"version": version, "time": datetime.now(UTC).isoformat(timespec="seconds"), "reason": reason}
-        lines = "".join(json.dumps(line) + "\n" for line in [*history(home), entry])
-        write_text(home.state / "data-versions.jsonl", lines)
+        _write(home, [*history(home), entry])
+
+
+def replace_in_history(home: Home, replaced: Mapping[str, str]) -> None:
+    entries = (entry | {"version": replaced.get(entry["version"], entry["version"])} for entry in history(home))
+    _write(home, [next(alike) for _, alike in groupby(entries, itemgetter("version"))])
+
+
+def _write(home: Home, entries: list[dict[str, str]]) -> None:
+    write_text(home.state / "data-versions.jsonl", "".join(json.dumps(entry) + "\n" for entry in entries))
 
 
 def required(version: str | None) -> str:
@@ -60,10 +71,11 @@ def required(version: str | None) -> str:
 
 
 def resolve(home: Home, wanted: str) -> str:
+    """A version that held a forgotten patient stands for what is left of it."""
+    names = Forgotten.read(home).versions | {entry["version"]: entry["version"] for entry in history(home)}
     for spelling in wanted.lower(), f"{wanted.lower()}.dir":
         if _VERSION.fullmatch(spelling):
-            return spelling
-    matches = {entry["version"] for entry in history(home) if entry["version"].startswith(wanted.lower())}
-    if len(matches) != 1:
+            return names.get(spelling, spelling)
+    if len(matches := {version for name, version in names.items() if name.startswith(wanted.lower())}) != 1:
         raise CxrflowError(f"{wanted} names {len(matches)} data versions: `cxrflow data versions` lists them")
     return matches.pop()

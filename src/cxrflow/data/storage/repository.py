@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cxrflow.data.cache.pixels import file_hash
+from cxrflow.data.cache.pixels import content_hash, file_hash
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import read_json, sync_all, whole_file, write_text
 from cxrflow.home import Home
@@ -63,6 +63,26 @@ class Repository:
         if not self.is_sound(version):
             raise CxrflowError(f"data version {version} is not in this workspace: `cxrflow data pull` fetches it")
         return {entry["relpath"]: entry["md5"] for entry in read_json(self.path(version))}
+
+    def versions(self) -> list[str]:
+        """Every one in the cache, whether or not the history has it."""
+        return sorted(name for name in self.dvc.cache.local.all() if name.endswith(".dir") and self.is_sound(name))
+
+    def store(self, content: bytes, suffix: str = "") -> str:
+        """Put an object in the cache, and return its name."""
+        if not self.is_sound(name := content_hash(content) + suffix):
+            with whole_file(self.path(name)) as scratch:
+                scratch.write_bytes(content)
+                scratch.chmod(0o444)
+        return name
+
+    def store_listing(self, files: Mapping[str, str]) -> str:
+        """The version that `data/` would have with these files."""
+        from dvc_data.hashfile.tree import Tree
+
+        return self.store(
+            Tree.from_list([{"relpath": file, "md5": key} for file, key in files.items()]).as_bytes(), ".dir"
+        )
 
     def is_sound(self, name: str) -> bool:
         """DVC trusts what is in its cache. An object that fails its hash is removed, so that it can be replaced."""

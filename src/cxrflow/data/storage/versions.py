@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 
 from cxrflow.data.sources import phantoms
+from cxrflow.data.sources.files import by_source, source_named
 from cxrflow.data.storage import changes
 from cxrflow.data.storage.history import add_to_history, latest, pin, pinned, required, resolve
 from cxrflow.data.storage.repository import Repository, open_repository
@@ -59,6 +60,17 @@ def adopt(repository: Repository, version: str) -> dict[str, str]:
 def listing(home: Home, version: str) -> dict[str, str]:
     with open_repository(home) as repository:
         return repository.listing(version)
+
+
+def remove(home: Home, name: str) -> tuple[str, int]:
+    """Take a source out of the present version. Returns the new one, and the number of files that it lacks."""
+    version = required(snapshot(home))
+    with open_repository(home) as repository:
+        source = source_named(by_source(home.data, repository.listing(version)), name)
+        changes.staging_folder(repository)
+        gone = [f"{name}/{file}" for file in source.files]
+        held = adopt(repository, changes.verified_commit(repository, version, gone))
+        return changes.change(repository, held, {}, gone, f"removed {name}"), len(gone)
 
 
 def push(home: Home) -> tuple[str, int]:

@@ -1,0 +1,315 @@
+"""Tables as publishers ship them, and as people save them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import shlex
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cxrflow import CxrflowError, Workspace
+from cxrflow.data.sources.spreadsheet import decoded
+from cxrflow.imaging.phantom import phantom
+from tests.support.commands import cxrflow
+from tests.support.images import dicom, fold_of, recipe, write, xray
+
+IMAGES = {f"images/{name}.png": xray(at) for at, name in enumerate("abc")}
+MASK = xray(99)
+
+
+def used(rows, *columns):
+    """Of each image that is used, in the order of their names: its labels, and those columns."""
+    rows = rows[rows["left_out"] == "used"].sort_index()
+    labels = ["|".join(findings) for findings in rows["findings"]]
+    return list(zip(labels, *(rows[name].fillna("") for name in columns), strict=True)) if columns else labels
+
+
+def zipped(content):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("l.csv", content)
+    return stream.getvalue()
+
+
+def workbook(rows, formatted=()):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cell in formatted:
+        book.active[cell].font = openpyxl.styles.Font(bold=True)
+    book.save(stream)
+    return stream.getvalue()
+
+
+PLAIN = "file,label\na.png,normal\nb.png,edema|mass\nc.png,mass\n"
+COLUMNS = "image_id,No Finding,Edema,Mass\na,1,0,0\nb,0,1,1\nc,0,0,1\n"
+SAME = {
+    "columns": {"l.csv": COLUMNS},
+    "columns, in German Excel": {"l.csv": "Export 2020\n\n" + COLUMNS.replace(",", ";").replace("1", "1,0").upper()},
+    "columns, with blanks": {"l.csv": ",file,Edema,Mass\n0,a.png,,\n1,b.png,x,X\n2,c.png,,x\n"},
+    "columns, in a workbook": {
+        "l.xlsx": workbook([["file", "Edema", "Mass"], ["a", 0, 0], ["b", 1, 1], ["c", False, True]])
+    },
+    "rows": {"l.csv": "file,label\nb.png,Mass\na.png,No finding\nb.png,Edema\nc.png,Mass\nc.png,Mass\n"},
+    "lists": {"l.csv": "file;labels\na.png;['normal']\nb.png;['Mass', ' Edema']\nc.png;[\"mass\"]\n"},
+    "other lists": {"l.csv": "file;labels\na.png;('normal',)\nb.png;['mass' 'edema']\nc.png;[mass]\n"},
+    "joined": {"l.csv": "Exam No,label\n1,normal\n02,edema|mass\n3,mass", "i.csv": "file,exam_no\na,1\nb,2\nc,3.0"},
+    "joined by id": {
+        "l.csv": "id,label\nc,normal\na,edema|mass\nb,mass",
+        "i.csv": "id,file\nc,a.png\na,b.png\nb,c.png",
+    },
+    "joined by patient": {"l.csv": "mrn,Edema,Mass\n1,0,0\n2,1,1\n3,0,1", "i.csv": "file,patient\na,1\nb,2\nc,3"},
+    "boxes beside labels": {"l.csv": PLAIN, "boxes.csv": "file,label,x_min\nb.png,edema,4\n"},
+    "a diagnosis beside labels": {"l.csv": PLAIN, "i.csv": "file,mrn\na,1", "p.csv": "patient,diagnosis\n1,asthma"},
+    "gzip": {"l.CSV.GZ": gzip.compress(PLAIN.encode())},
+    "bzip2": {"l.tsv.bz2": bz2.compress(PLAIN.replace(",", "\t").encode())},
+    "xz": {"l.csv.xz": lzma.compress(PLAIN.encode("utf-16"))},
+    "zip": {"l.csv.zip": zipped(PLAIN)},
+    "no header": {"l.csv": PLAIN.partition("\n")[2]},
+    "no header, label first": {"l.csv": "My list\n\nnormal;a.png\nedema|mass;b.png\nmass;c.png\n"},
+    "spaces": {"l.txt": "images/a.png No Finding\r\n\r\nb.png edema|mass\r\nc.png  mass"},
+    "another word for the file": {"l.csv": PLAIN.replace("file", "Bild")},
+    "Kaggle": {
+        "train.csv": PLAIN.replace("file,label", "id,target").replace(".png", ""),
+        "sample_submission.csv": "id,target\na,mass\n",
+        "README.txt": "See a.png, b.png, and file, label.",
+    },
+    "far corners": {"l.xlsx": workbook([row.split(",") for row in PLAIN.split()], ["XFD1", "A1048576", "XFD1048576"])},
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_each_form_of_a_table_says_the_same(read, name):
+    assert used(read(IMAGES | SAME[name])[1]) == ["normal", "edema|mass", "mass"]
+
+
+def test_what_is_uncertain_or_blank_beside_zeros_is_unknown_and_never_negative(workspace):
+    table = "file,Edema,Pleural Effusion,Hernia\n0,1,-1,0\n1,,1,0\n2,0,0,0\n3,-1,,\n4,0,,\n"
+    write(workspace.data / "own", {f"{n}.png": xray(n) for n in range(5)} | {"l.csv": table})
+    classes = ["edema", "effusion", "hernia", "unrecorded"]
+    fold = fold_of(workspace, recipe(classes=classes, multi_label=True, labels={"pleural-effusion": "effusion"}))
+    rows, unknown = fold.used().sort_values("file"), np.nan
+    expected = [[1, unknown, 0, unknown], [unknown, 1, 0, unknown], [0, 0, 0, unknown], [0, unknown, unknown, unknown]]
+    np.testing.assert_array_equal(fold.targets(rows), expected)
+    assert fold.summary()["own"]["left_out"] == {"no label": 1}
+    assert fold_of(workspace, recipe(classes=["edema", "normal"])).summary()["own"]["labels"] == {
+        "edema": 1,
+        "normal": 1,
+    }
+
+
+def test_chexpert(read):
+    header = "Path,Sex,Age,Frontal/Lateral,AP/PA,No Finding,Edema,Pneumonia,Support Devices\n"
+    names = ["train/patient00001/study1/view1_frontal.jpg", "train/patient00001/study1/view2_lateral.jpg"]
+    names += ["valid/patient64541/study1/view1_frontal.jpg"]
+    train = f"v1.0/{names[0]},Female,60,Frontal,AP,,1.0,-1.0,0.0\nv1.0/{names[1]},Female,60,Lateral,,,1.0,-1.0,0.0\n"
+    tables = {"train.csv": header + train, "valid.csv": header + f"v1.0/{names[2]},Male,7,Frontal,PA,1.0,0.0,0.0,0.0"}
+    tables["train_cheXbert.csv"] = header + train.replace("-1.0", "1.0")
+    layout, rows = read({name: xray(at) for at, name in enumerate(names)} | tables)
+    assert used(rows, "patient", "view", "given") == [
+        ("edema", "chexpert/1", "AP", "train"),
+        ("normal", "chexpert/64541", "PA", "validation"),
+    ]
+    assert (layout, rows.loc[names[0], "unknown"]) == ("chexpert", ("pneumonia",))
+    assert rows.loc[names[1], "left_out"] == "not a frontal view"
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_mimic(read, whole):
+    files = {f"files/p1{n}/p1{n}000001/s5000000{n}/d{n}.jpg": xray(n) for n in range(2)}
+    labels = "subject_id,study_id,Edema,No Finding\n10000001,50000000,,1.0\n11000001,50000001,1.0,\n1,2,0.0,\n"
+    tables = {"chexpert": labels, "negbio": labels.replace(",1.0,", ",-1.0,")}
+    if whole:
+        ids = "d0,10000001,50000000", "d1,11000001,50000001"
+        tables["metadata"] = f"dicom_id,subject_id,study_id,ViewPosition,Rows\n{ids[0]},PA,1\n{ids[1]},AP,1\n"
+        tables["split"] = f"dicom_id,subject_id,study_id,split\n{ids[0]},validate\n{ids[1]},test\n"
+    files |= {f"mimic-cxr-2.0.0-{name}.csv.gz": gzip.compress(text.encode()) for name, text in tables.items()}
+    layout, rows = read(files)
+    assert (layout, used(rows, "patient")) == ("mimic", [("normal", "mimic/10000001"), ("edema", "mimic/11000001")])
+    assert not whole or used(rows, "view", "given") == [("normal", "PA", "validation"), ("edema", "AP", "test")]
+
+
+def test_vindr_from_kaggle_and_from_physionet(read):
+    files = {f"{'train' if n < 2 else 'test'}/i{n}.dicom": dicom(phantom(n)) for n in range(3)}
+    boxes = "image_id,class_name,class_id,rad_id,x_min\ni0,No finding,14,R1,\ni0,No finding,14,R2,\n"
+    boxes += "i1,Cardiomegaly,3,R1,9\ni1,Nodule/Mass,8,R2,40\n"
+    assert used(read(files | {"train.csv": boxes})[1]) == ["normal", "cardiomegaly|nodule/mass"]
+    files["annotations/annotations_train.csv"] = boxes
+    readers = "i0,R1,0,0,1\ni0,R2,0,0,1\ni1,R1,1,0,0\ni1,R2,1,1,0\n"
+    files["annotations/image_labels_train.csv"] = "image_id,rad_id,Cardiomegaly,Tuberculosis,No finding\n" + readers
+    files["annotations/image_labels_test.csv"] = "image_id,Cardiomegaly,Tuberculosis,No finding\ni2,0,1,0\n"
+    assert used(read(files)[1], "given") == [
+        ("tuberculosis", "test"),
+        ("normal", "train"),
+        ("cardiomegaly|tuberculosis", "train"),
+    ]
+
+
+def test_padchest(read):
+    table = (
+        ",ImageID,ImageDir,StudyDate_DICOM,StudyID,PatientID,PatientSex_DICOM,ViewPosition_DICOM,Projection,Labels\n"
+    )
+    table += "0,a.png,0,20140915,20536686640136348236148679891455886468,83986,F,POSTEROANTERIOR,PA,['normal']\n"
+    table += "1,b.png,0,20150914,1,313,M,,AP_horizontal,\"['pulmonary fibrosis', ' unchanged', 'kyphosis']\"\n"
+    table += "2,c.png,0,20150914,2,313,M,,PA,['exclude']\n"
+    layout, rows = read(
+        IMAGES | {"PADCHEST_chest_x_ray_images_labels_160K_01.02.19.csv.gz": gzip.compress(table.encode())}
+    )
+    assert (layout, used(rows, "patient", "view", "sex")) == (
+        "padchest",
+        [("normal", "padchest/83986", "PA", "F"), ("kyphosis|pulmonary-fibrosis", "padchest/313", "AP", "M")],
+    )
+
+
+def test_covidx(read):
+    files = {"train/a.png": xray(1), "train/COVID-19 (7).png": xray(2), "test/c.png": xray(3)}
+    lists = {
+        "train_COVIDx9A.txt": "7 a.png normal rsna\nCOVID 1 COVID-19 (7).png COVID-19 sirm\n8 gone.png normal rsna\n"
+    }
+    _, rows = read(files | lists | {"test_COVIDx9A.txt": "9 c.png pneumonia\n"})
+    assert used(rows, "patient", "site", "given") == [
+        ("pneumonia", "/9", "", "test"),
+        ("covid-19", "/covid 1", "sirm", "train"),
+        ("normal", "/7", "rsna", "train"),
+    ]
+
+
+@pytest.mark.parametrize(("top", "prefix"), [("MontgomerySet/", "MCUCXR"), ("Lung Segmentation/", "CHNCXR")])
+def test_shenzhen_and_montgomery(read, top, prefix):
+    files = {}
+    for n in range(2):
+        name = f"{prefix}_000{n}_{n}"
+        files |= {
+            f"{top}CXR_png/{name}.png": xray(n),
+            f"{top}ClinicalReadings/{name}.txt": "male 45yrs\nnormal, age: 3",
+        }
+        files |= {f"{top}ManualMask/leftMask/{name}.png": MASK, f"{top}more/{name}_mask.png": MASK}
+    layout, rows = read(files)
+    assert (layout, used(rows), (rows["left_out"] == "mask").sum()) == ("nlm", ["normal", "tuberculosis"], 4)
+
+
+def test_covid_qu_ex(read):
+    files = {}
+    for at, part in enumerate(["Infection Segmentation Data", "Lung Segmentation Data"]):
+        for n, label in enumerate(["COVID-19", "Non-COVID", "Normal"], 3 * at):
+            folder = f"{part}/{part}/{('Train', 'Test')[at]}/{label}"
+            files |= {f"{folder}/images/{n}.png": xray(n)}
+            files |= {f"{folder}/{kind} masks/{n}.png": MASK for kind in ("lung", "infection")}
+    labels = ["covid-19", "non-covid", "normal"]
+    assert used(read(files)[1], "given") == [(label, split) for split in ("train", "test") for label in labels]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"train/_classes.csv": "filename, Unlabeled, normal, tb\n{0}, 0, 0, 1\n{1}, 0, 0, 1\n{2}, 0, 1, 0\n"},
+        {"train/_annotations.csv": "filename,width,height,class,xmin\n{0},9,9,tb,1\n{1},9,9,tb,1\n{2},9,9,normal,1\n"},
+    ],
+)
+def test_roboflow_keeps_the_copies_of_an_image_together(read, table):
+    names = [f"x{n // 2}_png.rf.{n:032x}.jpg" for n in range(3)]
+    files = {f"train/{name}": xray(n) for n, name in enumerate(names)} | {"README.roboflow.txt": "Exported, today."}
+    _, rows = read(files | {name: text.format(*names) for name, text in table.items()})
+    assert used(rows, "patient") == [("tb", "/x0_png"), ("tb", "/x0_png"), ("normal", "/x1_png")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["COVID-19 (1).png", "Normal-12.png"],
+        ["images/p1_covid19.jpg", "images/p2_normal.jpg"],
+        ["n/covid/1", "s/normal/2"],
+    ],
+)
+def test_labels_in_names_or_under_several_folders(read, names):
+    assert used(read({name: xray(at) for at, name in enumerate(names)})[1]) == ["covid-19", "normal"]
+
+
+@pytest.mark.parametrize("folders", [("p10", "p11"), ("CXR_png", "CXR_png"), ("images_001", "images_002")])
+def test_folders_that_are_no_classes_are_not_taken_for_them(read, folders):
+    with pytest.raises(CxrflowError, match="no labels found"):
+        read({f"{folder}/{at}.png": xray(at) for at, folder in enumerate(folders)})
+
+
+SORTED = {"normal/a.png": xray(1), "covid/b.png": xray(2)}
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"l.csv": "file,lable\na.png,mass\nb.png,edema\n"},
+        {"l.csv": "file,patient,Diagnose\na.png,1,mass\nb.png,2,edema\n"},
+        {"l.csv": "Bild;Mein 'Befund'\na.png;mass\nb.png;edema\n"},
+        {"l.csv": "a.png,mass,x,y,z\nb.png,edema,x,y,z\n"},
+        {"1.csv": "file,label\na.png,mass\n", "2.csv": "file,lable\nb.png,edema\n"},
+    ],
+    ids=range(5),
+)
+def test_a_table_that_is_not_understood_stops_and_what_it_says_to_type_works(read, tables):
+    with pytest.raises(CxrflowError, match="its headings are") as refused:
+        read(SORTED | tables)
+    column = shlex.split(str(refused.value).partition("--column ")[2].partition(" (the fields")[0])[0]
+    assert used(read(SORTED | tables, column)[1]) == ["edema", "mass"]
+    assert used(read(SORTED | tables, skip=list(tables))[1]) == ["covid-19", "normal"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "FILE NAME,FORMAT,SIZE,URL\na,PNG,1,x\nb,PNG,1,x",
+        "file,patient,smoker,ward\na,1,0,x\nb,2,1,y",
+        "class,count\nx,3",
+    ],
+)
+def test_a_table_that_holds_no_labels_stops_nothing(read, table):
+    assert used(read(SORTED | {"about.csv": table})[1]) == ["covid-19", "normal"]
+
+
+def test_named_columns_stay_with_the_source(tmp_path):
+    def export(name, first):
+        rows = f"Aufnahme;Befund;class\n1.png;Ödem;{first}\n2.png;normal;x\n".encode("cp1252")
+        return write(tmp_path / name, {"1.png": xray(first), "2.png": xray(first + 1), "l.csv": rows})
+
+    workspace = Workspace(tmp_path / "home", in_process=True)
+    with pytest.raises(CxrflowError, match=r"no table has the heading 'befnud' .*'Aufnahme', 'Befund'"):
+        workspace.add(export("a", 1), columns={"label": "Befnud"})
+    said = cxrflow(workspace.home.root, "data", "add", tmp_path / "a", "--column", "label=befund").stdout
+    assert "labels: ödem 1, normal 1" in said
+    assert workspace.add(export("b", 3), "a").labels == {"ödem": 1, "normal": 1}
+    assert workspace.add(export("c", 5), "a", replace=True).labels == {"ödem": 1, "normal": 1}
+    assert workspace.add(workspace.home.data / "a", "copy").labels == {"ödem": 1, "normal": 1}
+    assert fold_of(workspace.home).header.classes == ("normal", "ödem")
+
+
+def test_a_source_that_was_taken_before_stays_readable_beside_a_table_that_is_not_understood(workspace):
+    write(workspace.data / "own", SORTED | {"l.csv": "file,lable\na.png,mass\n"})
+    assert fold_of(workspace).summary()["own"]["labels"] == {"covid-19": 1, "normal": 1}
+
+
+WESTERN = ["consolidação", "Größe", "œdème", "38 °C", "€", "±", "ÑANDÚ", "normal"]
+
+
+@given(st.data(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), st.sampled_from([1, 30]))
+def test_the_three_encodings_always_read_rightly(data, encoding, repeats):
+    words = st.sampled_from(WESTERN + ["肺炎", "пневмония", "폐렴", "😀"] * (encoding != "cp1252"))
+    text = "file,label\r\n" + "".join(f"1.png,{word}\r\n" for word in data.draw(st.lists(words, min_size=1))) * repeats
+    assert str(decoded(text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("肺炎", "gbk"), ("正常", "shift_jis"), ("肺炎", "shift_jis"), ("норма", "cp1251")]
+)
+def test_another_encoding_is_refused(read, word, encoding):
+    with pytest.raises(CxrflowError, match=r"UTF-8, UTF-16 and cp1252: save .* as 'CSV UTF-8'"):
+        read(IMAGES | {"l.csv": f"file,label\na.png,{word}\n".encode(encoding)})
+
+
+def test_files_that_are_no_images_are_named_as_the_cause(tmp_path):
+    workspace = Workspace(tmp_path, in_process=True)
+    write(workspace.home.data / "jsrt", {"nodule/1.IMG": bytes(range(256)), "normal/2.IMG": bytes(range(255))})
+    assert workspace.check().problems == ["source jsrt has no usable image (not an image: 2)"]
