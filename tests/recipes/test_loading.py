@@ -1,4 +1,5 @@
 import shutil
+from itertools import pairwise
 
 import pytest
 
@@ -8,6 +9,7 @@ from cxrflow.training.networks import check_network
 from tests.support.images import write
 
 MINIMAL = "model: m\nclasses: [COVID, No Finding]\nsources: [{name: own}]\n"
+ALIASES = "a: &a [x]\n" + "".join(f"{b}: &{b} [{f'*{a}, ' * 10}]\n" for a, b in pairwise("abcdefghi"))
 
 
 @pytest.mark.parametrize("name", builtin_names())
@@ -63,6 +65,18 @@ def test_a_copy_of_a_built_in_recipe_goes_by_its_own_name(tmp_path, name):
         (MINIMAL.replace("No Finding", "Covid-19"), "covid-19 is listed twice"),
         (MINIMAL.replace("own", "../own"), "sources.0.name"),
         (MINIMAL.replace("own", "own, external: true"), "nothing to train on"),
+        (MINIMAL + ALIASES + "? *i\n: 1", "aliases stand for more"),
+        (MINIMAL + ALIASES + "split: {test_from: *i}", "aliases stand for more"),
+        (MINIMAL + ALIASES.replace("[", "{<<: [").replace("]", "]}").replace("x", "{}"), "aliases stand for more"),
+        (MINIMAL + "train: &a {augment: *a}", "aliases stand for more"),
+        (MINIMAL + "? [a]\n: 1", "line 4: a key is a name"),
+        (MINIMAL + "multi_label: !!bool maybe", "line 4: 'maybe' is not a valid bool"),
+        (MINIMAL + "description: !!timestamp soon", "not a valid timestamp"),
+        (MINIMAL + "description: !!int ''", "not a valid int"),
+        (MINIMAL + "description: !!float ''", "not a valid float"),
+        (MINIMAL + "train: !!map [a]", "cannot have the tag !!map"),
+        (MINIMAL + "train: !!set {a, b}", "cannot have the tag !!set"),
+        (MINIMAL + "train: !!python/name:os.getcwd", "cannot have the tag"),
         ("just words", "not a recipe"),
         ("[" * 5000, "not readable"),
         ("#" * 70_000, "over 64 KiB"),
@@ -73,6 +87,12 @@ def test_a_wrong_recipe_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(CxrflowError, match=cause):
         load_recipe(str(tmp_path / "mine.yaml"))
+
+
+def test_an_alias_may_repeat_a_setting(tmp_path):
+    text = MINIMAL.replace("{name: own}", "&own {name: own, views: [PA]}, {<<: *own, name: north}")
+    sources = load_recipe(str(write(tmp_path, {"mine.yaml": text}) / "mine.yaml")).sources
+    assert [(source.name, source.views) for source in sources] == [("own", ("PA",)), ("north", ("PA",))]
 
 
 def test_a_recipe_extends_a_built_in_one_key_by_key(tmp_path):

@@ -1,6 +1,7 @@
 """Finding a recipe, and applying the command line's changes to it."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,49 @@ from cxrflow.recipes.schema import Gate, Recipe
 
 MAX_BYTES = 64 * 1024
 _BUILTIN = Path(__file__).with_name("builtin")
+_TAGS: dict[str, type[yaml.Node]] = {
+    **dict.fromkeys(("!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp"), yaml.ScalarNode),
+    "!!seq": yaml.SequenceNode,
+    "!!map": yaml.MappingNode,
+}
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """YAML lets the last of two equal keys win, which would drop a setting in silence."""
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases of aliases can stand for gigabytes, so the document is measured as if it were written out."""
+        size, waiting = 0, [node]
+        while waiting:
+            inner = waiting.pop()
+            size += 1 + len(inner.value)
+            if size > 2 * MAX_BYTES:
+                raise _problem("its aliases stand for more than a recipe can hold", inner)
+            if isinstance(inner, yaml.CollectionNode):
+                waiting += chain.from_iterable(inner.value) if isinstance(inner, yaml.MappingNode) else inner.value
+        return super().construct_document(node)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        tag = node.tag.replace("tag:yaml.org,2002:", "!!")
+        if not isinstance(node, _TAGS.get(tag, ())):
+            raise _problem(f"a recipe cannot have the tag {tag[:60]} here", node)
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError, ValueError, OverflowError) as error:
+            raise _problem(f"'{node.value[:60]}' is not a valid {tag.lstrip('!')}", node) from error
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML lets the last of two equal keys win, which would drop a setting in silence."""
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
+            if not isinstance(key, yaml.ScalarNode):
+                raise _problem("a key is a name, not a list or a mapping", key)
+            if key.value in seen:
+                raise _problem(f"{key.value} is given twice", key)
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _problem(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 def builtin_names() -> list[str]:
