@@ -5,6 +5,7 @@ from cxrflow.imaging import views
 BLANK = "blank image"
 CONFLICT = "conflicting labels"
 DUPLICATE = "duplicate"
+FOR_PROCESSING = views.FOR_PROCESSING
 MASK = "mask"
 MISSING = "file missing"
 NO_LABEL = "no label"
