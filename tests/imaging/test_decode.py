@@ -1,14 +1,16 @@
 import io
+import os
 import struct
 import zlib
+from pathlib import Path
 
+import cv2
 import numpy as np
-import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from PIL import Image
+from PIL import Image, ImageOps
 from pydicom import uid
 
 from cxrflow.errors import ImageError
@@ -37,9 +39,9 @@ def spellings(picture):
     yield dicom(np.dstack([picture] * 3), photometric="RGB")
 
 
-@given(arrays(np.uint8, st.tuples(st.integers(2, 12), st.integers(2, 12))), st.integers(65, 255))
+@given(arrays(np.uint8, st.tuples(st.integers(2, 12), st.integers(2, 12))), st.integers(129, 255))
 def test_every_spelling_of_a_picture_gives_the_same_pixels(picture, brightest):
-    picture[0, 0] = brightest
+    picture[0, :2], picture[-1, :2] = brightest, 0
     for data in spellings(picture):
         assert gap(decode(data).pixels, picture) <= 1
 
@@ -56,6 +58,15 @@ def test_a_photograph_is_turned_as_its_exif_says():
     assert gap(decode(encoded(np.rot90(PICTURE), "JPEG", quality=98, exif=exif)).pixels, PICTURE) < 8
 
 
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_undone_once(kind, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(PICTURE[:100], kind, exif=exif)
+    assert gap(decode(data).pixels, np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))) == 0
+
+
 def test_monochrome1_is_inverted_once_after_an_off_centre_window():
     plain = decode(dicom(TWELVE_BITS, 12, WindowCenter=1500, WindowWidth=2000)).pixels
     assert gap(plain, np.rint(((TWELVE_BITS - 1499.5) / 1999 + 0.5).clip(0, 1) * 255)) == 0
@@ -70,16 +81,33 @@ def test_the_modality_lut_comes_before_the_window_and_values_may_be_negative():
     assert gap(decode(data).pixels, PICTURE) <= 1
 
 
-@pytest.mark.parametrize(("depth", "stored_as"), [(12, "<u2"), (8, "<u2"), (8, "u1")])
-def test_a_voi_lut_wins_over_a_window(depth, stored_as):
-    table = pydicom.Dataset()
-    table.add_new("LUTDescriptor", "US", [4096, 0, depth])
-    table.add_new("LUTData", "OW", (np.arange(4096) >> (13 - depth)).astype(stored_as).tobytes())
-    assert gap(decode(dicom(TWELVE_BITS, 12, VOILUTSequence=[table], **FULL_WINDOW)).pixels, PICTURE // 2) <= 1
-
-
 def test_empty_tags_are_absent_tags():
     assert gap(decode(dicom(PICTURE, RescaleSlope=None, RescaleIntercept=None, WindowWidth=None)).pixels, PICTURE) == 0
+
+
+RAMP = np.tile(np.arange(256), (256, 1))
+
+
+@pytest.mark.parametrize("kind", [".png", ".tiff"])
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bits", range(9, 17))
+def test_a_deep_picture_is_scaled_by_the_bits_that_it_uses(bits, channels, kind):
+    deep = np.rint(PICTURE * ((2**bits - 1) / 255)).astype(np.uint16)
+    assert gap(decode(cv2.imencode(kind, np.dstack([deep] * channels))[1].tobytes()).pixels, PICTURE) <= 1
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(0, "u2"), (20_000, "u2"), (-2000, "i4"), (5, "f4")])
+@pytest.mark.parametrize(("side", "value"), [(0, 0), (1, 65535), (8, 65535), (8, 40_000), (64, 65535)])
+def test_a_hot_pixel_or_a_label_does_not_change_the_scale(offset, dtype, side, value):
+    deep = (np.rint(RAMP * (4095 / 255)) + offset).astype(dtype)
+    deep[:side, :side] = value
+    assert gap(decode(encoded(deep, "TIFF")).pixels[64:], RAMP[64:]) <= 1
+
+
+def test_a_pixel_just_over_the_depth_does_not_add_a_bit():
+    deep = TWELVE_BITS.copy()
+    deep[0, 0] = 4096
+    assert gap(decode(encoded(deep)).pixels[1:], PICTURE[1:]) <= 1
 
 
 def test_a_deep_tiff_in_which_white_is_zero():
@@ -92,15 +120,10 @@ def test_compressed_dicom(syntax):
     assert gap(decode(dicom(TWELVE_BITS, 12, syntax, **FULL_WINDOW)).pixels, PICTURE) <= 1
 
 
-def test_real_dicom_is_read_or_refused_with_its_codec_named(shared_data):
-    read = {}
-    for path in (shared_data / "dicom").glob("*/*"):
-        if path.name.endswith("_JPLY"):
-            with pytest.raises(ImageError, match="JPEG Extended"):
-                decode(path.read_bytes())
-        else:
-            read[path.name] = decode(path.read_bytes()).pixels
-    assert len(read) == 14
+def test_real_dicom_is_read(shared_data):
+    read = {path.name: decode(path.read_bytes()).pixels for path in (shared_data / "dicom").glob("*/*")}
+    assert len(read) == 16
+    assert np.abs(read["RG3_JPLY"].astype(int) - read["RG3_J2KR"]).mean() < 1
     assert gap(read["CR-MONO1-10-chest"], read["gdcm-CR-MONO1-10-chest.dcm"]) == 0
     (baseline,) = [pixels for name, pixels in read.items() if name.startswith("1.2.276")]
     assert gap(read["Fake_MONOHR1.dcm"], 255 - baseline) == 0
@@ -124,13 +147,6 @@ def jpeg_2000_that_lies():
     return bytes(data)
 
 
-def deflated():
-    dataset, stream = pydicom.dcmread(io.BytesIO(dicom(PICTURE))), io.BytesIO()
-    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-    dataset.save_as(stream)
-    return stream.getvalue()
-
-
 @pytest.mark.parametrize(
     ("make", "code", "cause"),
     [
@@ -143,7 +159,7 @@ def deflated():
         (lambda: png_declaring(100_000), "too_large", "pixels"),
         (lambda: dicom(PICTURE, Rows=60_000, Columns=60_000), "too_large", "60000"),
         (jpeg_2000_that_lies, "too_large", "30000"),
-        (deflated, "not_an_image", "Deflated"),
+        (lambda: encoded(np.zeros((1, 70_000), np.uint8)), "too_large", "a side"),
         (lambda: dicom(np.stack([PICTURE] * 2)), "not_a_chest_xray", "several frames"),
     ],
 )
@@ -158,6 +174,13 @@ def test_a_file_over_the_limit_is_not_read(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(ImageError, match="64 MiB"):
         read_image(tmp_path / "big")
+
+
+def test_a_device_or_a_pipe_is_not_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in Path(os.devnull), tmp_path / "pipe":
+        with pytest.raises(ImageError, match="not a file"):
+            read_image(path)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -11,6 +11,7 @@ import pytest
 from cxrflow.data.cache.images import Images
 from cxrflow.data.manifest import Fold
 from cxrflow.evaluation.report import Report
+from cxrflow.imaging.decode import DECODER
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import Bundle
 from cxrflow.inference.predictor import Predictor
@@ -112,7 +113,7 @@ class TestPrecision:
     def run(self, tracked, demo, tmp_path, monkeypatch):
         """The demo again, on the network that it has trained."""
         shutil.copytree(demo.workspace.data, tracked.data)
-        for made in "decoder-1", "networks":
+        for made in f"decoder-{DECODER}", "networks":
             shutil.copytree(demo.workspace.cache / made, tracked.cache / made)
         monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
 

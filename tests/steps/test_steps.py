@@ -12,6 +12,7 @@ from cxrflow.data.sources.phantoms import write_demo
 from cxrflow.errors import CxrflowError
 from cxrflow.evaluation.folder import score_folder
 from cxrflow.evaluation.report import Report
+from cxrflow.imaging.decode import DECODER
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.predictor import Predictor
 from cxrflow.registry.bundles import load_bundle
@@ -172,7 +173,7 @@ class TestAgainstAChampion:
         from cxrflow.steps.train import Trained
 
         shutil.copy(demo.workspace.state / "hash.key", tracked.state)
-        shutil.copytree(demo.workspace.cache / "decoder-1", tracked.cache / "decoder-1")
+        shutil.copytree(demo.workspace.cache / f"decoder-{DECODER}", tracked.cache / f"decoder-{DECODER}")
         shutil.copytree(demo.workspace.data, tracked.data)
         shutil.copytree(bundle, tmp_path / "train/bundle")
         automatic = load_recipe("demo", changes=["gate.promote=no-worse", "gate.margin=0.05"])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cxrflow.evaluation.report import Report
+from cxrflow.imaging.decode import DECODER
 from cxrflow.imaging.phantom import phantom
 from cxrflow.imaging.transforms import field_of_view
 from cxrflow.inference.guard import Guard
@@ -46,7 +47,7 @@ class TestTheGuard:
     def run(self, tracked, demo, tmp_path):
         """The demo's own network and guard."""
         shutil.copytree(demo.workspace.data, tracked.data)
-        for made in "decoder-1", "networks", "guards":
+        for made in f"decoder-{DECODER}", "networks", "guards":
             shutil.copytree(demo.workspace.cache / made, tracked.cache / made)
 
         def run():

@@ -8,6 +8,7 @@ import pytest
 
 from cxrflow.api.workspace import located_recipe
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.decode import DECODER
 from cxrflow.imaging.phantom import phantom
 from cxrflow.inference.bundle import NETWORK
 from cxrflow.inference.predictor import Predictor
@@ -173,7 +174,7 @@ def test_what_the_keras_embedder_trains_is_served_alike_or_made_again(tracked, t
     asked = recipe(**QUICK, network={"name": str(preset[0]), "precision": "float32"}, head={"copies": 1})
 
     def trained():
-        shutil.rmtree(tracked.cache / "decoder-1", ignore_errors=True)
+        shutil.rmtree(tracked.cache / f"decoder-{DECODER}", ignore_errors=True)
         run_steps(tracked, asked, tmp_path / "out", ["ingest", "validate", "preprocess", "train"])
         served = Predictor(tmp_path / "out/train/bundle")
         answers = [served.predict(xray(n, opacity=n % 2))["probabilities"]["opacity"] for n in range(900, 910)]

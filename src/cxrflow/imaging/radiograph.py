@@ -12,6 +12,7 @@ Grey = NDArray[np.uint8]
 # A 43 cm detector at 100 micrometres gives 18.5 million pixels, or 37 MB at 16 bits.
 MAX_BYTES = 64 * 1024 * 1024
 MAX_PIXELS = 40_000_000
+MAX_SIDE = 65_535  # DICOM's own limit. Resizing takes memory for each row and column.
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Tags:
     sex: str | None = None
     modality: str | None = None
     body_part: str | None = None
+    intent: str | None = None
     accession: str | None = None
     study: str | None = None
     institution: str | None = None
@@ -46,6 +48,8 @@ def check_bytes(count: int) -> None:
 def check_pixels(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise ImageError("too_large", f"the image is {width} x {height}, over the limit of {MAX_PIXELS:,} pixels")
+    if max(width, height) > MAX_SIDE:
+        raise ImageError("too_large", f"the image is {width} x {height}, over the limit of {MAX_SIDE:,} pixels a side")
 
 
 def to_bytes(shades: NDArray[np.floating]) -> Grey:

@@ -42,7 +42,7 @@ class Guard:
         return None
 
     def check(self, image: Radiograph, thumbnail: Grey) -> None:
-        if reason := objection(image.tags.modality, image.tags.body_part, image.tags.view):
+        if reason := objection(image.tags.modality, image.tags.body_part, image.tags.view, image.tags.intent):
             raise ImageError("not_a_chest_xray", f"its DICOM tags say that it is {reason}")
         if message := self.objection(image.width, image.height, thumbnail):
             raise ImageError("not_a_chest_xray", message)

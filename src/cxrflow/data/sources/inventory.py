@@ -120,7 +120,7 @@ def _part(source: Path, prefix: str, files: Hashes, cache: Path, secret: bytes) 
     is_listed = said["file"].isin(listed)
     named_as_image = said["file"].map(lambda file: f".{file.rpartition('.')[2].lower()}" in SUFFIXES).astype(bool)
     # A row may describe a whole study, whose lateral only the tags tell apart.
-    by_tags = map(objection, *(_texts(seen[name]) for name in ("modality", "body_part", "view")))
+    by_tags = map(objection, *(_texts(seen[name]) for name in ("modality", "body_part", "view", "intent")))
     by_source = map(objection, said["modality"], repeat(None), said["view"])
     objections = [ours or theirs for ours, theirs in zip(by_source, by_tags, strict=True)]
     wrong_kind = pd.Series(objections, dtype="str")
