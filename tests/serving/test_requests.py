@@ -15,6 +15,7 @@ from cxrflow.imaging.phantom import phantom
 from cxrflow.imaging.statistics import SHIFTED
 from cxrflow.serving.drift import WINDOW
 from tests.support.commands import ROOT, need, until
+from tests.support.costly import COSTLY
 from tests.support.images import dicom, encoded, write, xray
 from tests.support.servers import metric, served
 
@@ -96,6 +97,14 @@ def test_one_bad_image_never_fails_another(service):
             list(pool.map(lambda image: gist(service.client.post("/predict", content=image).json()), images))
             == expected
         )
+
+
+def test_costly_files_are_refused_and_the_image_among_them_is_answered(service):
+    images = [*[COSTLY["WebP"]()] * 6, *[COSTLY["JPEG scans"]()] * 3, COSTLY["JPEG 2000 components"]()]
+    images.append(encoded(decode(SICK).pixels, "TIFF"))
+    *refused, answer = service.client.post("/predict/batch", files=[("image", image) for image in images]).json()
+    assert all("error" in refusal for refusal in refused)
+    assert answer["label"] == "opacity"
 
 
 def test_explanations_are_shed_and_do_not_starve_predictions(service):
