@@ -6,7 +6,7 @@ REGISTRY ?=
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test test-servers test-platform test-long lint bench results repro compile images push lock
+.PHONY: install demo test test-models test-rest test-servers test-platform test-long lint bench results repro compile images push lock
 
 install: .venv/installed
 
@@ -22,11 +22,18 @@ install: .venv/installed
 demo: install
 	@env PATH="$${PATH#*:}" $(BIN)/cxrflow demo
 
+# Each kind of test runs as two halves side by side, since a half mostly keeps one core busy.
+MODEL_TESTS := tests/evaluation tests/imaging tests/inference tests/serving tests/steps tests/training
 test: install
-	$(BIN)/pytest -m "not servers"
+	$(MAKE) --jobs=2 --output-sync test-models test-rest
+
+test-models: install
+	$(BIN)/pytest -m "not servers" $(MODEL_TESTS)
+
+test-rest: install
+	$(BIN)/pytest -m "not servers" $(MODEL_TESTS:%=--ignore %)
 
 # These need programs that pip cannot install: see docs/development.md.
-# The two halves run side by side, since each mostly keeps one core busy.
 test-servers: install
 	$(MAKE) --jobs=2 test-platform test-long
 

@@ -23,9 +23,28 @@ SOURCES = ("actualmed", "cohen", "kermany", "nih", "radiography", "shenzhen")
 INDEPENDENT = ("actualmed", "cohen", "kermany", "nih", "shenzhen")
 
 
-def altered_copy(data: bytes, random: np.random.Generator, crop: float) -> bytes:
+def padded(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    bars = [(0, 0), (int(random.uniform(0.03, 0.17) * len(pixels)),) * 2]
+    return np.pad(pixels, random.permutation(bars), constant_values=random.choice([0, 255]))
+
+
+def turned(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    size = pixels.shape[::-1]
+    return cv2.warpAffine(pixels, cv2.getRotationMatrix2D(np.divide(size, 2), random.uniform(-15, 15), 1), size)
+
+
+CHANGES = {
+    "padded": padded,
+    "inverted": lambda pixels, _: 255 - pixels,
+    "mirrored": lambda pixels, _: cv2.flip(pixels, 1),
+    "turned": turned,
+}
+
+
+def altered_copy(data: bytes, random: np.random.Generator, crop: float, change: str = "") -> bytes:
     """Cropped, resized, changed in gamma and contrast, and saved as a JPEG, all at once."""
     pixels = decode(data).pixels
+    pixels = CHANGES[change](pixels, random) if change else pixels
     top, bottom, left, right = (random.uniform(0, crop, 4) * np.repeat(pixels.shape, 2)).astype(int)
     pixels = pixels[top : len(pixels) - bottom, left : pixels.shape[1] - right]
     scale = random.uniform(0.6, 1.3)
@@ -44,11 +63,11 @@ def exposures(files: list[Path], cache: Path) -> dict[Path, int]:
     return {file: found[key] for file, key in hashes.items()}
 
 
-def share_found(files: list[Path], scratch: Path, crop: float, count: int, seed: int) -> float:
+def share_found(files: list[Path], scratch: Path, crop: float, count: int, seed: int, change: str = "") -> float:
     random, copies = np.random.default_rng(seed), {}
     for at in random.choice(len(files), count, replace=False):
-        copies[files[at]] = scratch / f"{crop}-{at}.jpg"
-        copies[files[at]].write_bytes(altered_copy(files[at].read_bytes(), random, crop))
+        copies[files[at]] = scratch / f"{change}{crop}-{at}.jpg"
+        copies[files[at]].write_bytes(altered_copy(files[at].read_bytes(), random, crop, change))
     found = exposures([*files, *copies.values()], scratch / "cache")
     return float(np.mean([found[original] == found[copy] for original, copy in copies.items()]))
 
@@ -74,6 +93,8 @@ def main(root: Path) -> None:
         for crop in 0.06, 0.1:
             print(f"planted copies found, up to {crop:.0%} cut from each side: ", end="")
             print(f"{share_found(files, Path(scratch), crop, 1000, seed=int(crop * 1000)):.1%}")
+        for seed, change in enumerate(CHANGES):
+            print(f"planted copies found, {change}: {share_found(files, Path(scratch), 0, 250, seed, change):.1%}")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import shlex
+import sys
 import zipfile
 
 import numpy as np
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 from cxrflow import CxrflowError, Workspace
 from cxrflow.data.sources.spreadsheet import decoded
 from cxrflow.imaging.phantom import phantom
-from tests.support.commands import cxrflow
+from tests.support.commands import cxrflow, shell
 from tests.support.images import dicom, fold_of, recipe, write, xray
 
 IMAGES = {f"images/{name}.png": xray(at) for at, name in enumerate("abc")}
@@ -313,3 +315,36 @@ def test_files_that_are_no_images_are_named_as_the_cause(tmp_path):
     workspace = Workspace(tmp_path, in_process=True)
     write(workspace.home.data / "jsrt", {"nodule/1.IMG": bytes(range(256)), "normal/2.IMG": bytes(range(255))})
     assert workspace.check().problems == ["source jsrt has no usable image (not an image: 2)"]
+
+
+MEASURED = """
+import json, resource, sys, time
+from pathlib import Path
+import openpyxl
+from cxrflow.data.sources import read_folder
+from cxrflow.data.sources.entry import Folder
+resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+path, before = Path(sys.argv[1]), time.process_time()
+try:
+    said = len(read_folder(Folder(path.parent.joinpath, ["a.png", path.name])).entries)
+except Exception as error:
+    said = error
+peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+print(json.dumps([str(said), time.process_time() - before, peak]))
+"""
+COSTLY = {
+    "rows.csv": (lambda: b"file,label\n" + b"a,b\n" * 15_000_000, "over the limit of 500,020 rows"),
+    "wide.csv": (lambda: b"file,label" + b"," * 60_000_000, "a line over the limit"),
+    "bomb.csv.gz": (lambda: gzip.compress(bytes(2**24)) * 200, "over the limit of 256 MiB"),
+    "far.xlsx": (lambda: workbook([["file", "label"], ["a", "b"]], ["XFD1", "XFD1048576"]), "1"),
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_a_costly_table_is_done_with_in_2_seconds_and_500_megabytes(tmp_path, name):
+    make, expected = COSTLY[name]
+    said, seconds, memory = json.loads(shell(sys.executable, "-c", MEASURED, write(tmp_path, {name: make()}) / name))
+    assert said == expected if expected.isdigit() else expected in said
+    assert seconds < 2
+    assert memory < 500e6

@@ -12,7 +12,24 @@ MAX_DEPTH = 32
 MAX_VISITS = 4  # Two links to a folder at each level would double the files with every level.
 _OTHER_FILES = frozenset(
     {"csv", "tsv", "xlsx", "xls", "ods", "txt", "md", "pdf", "doc", "docx", "htm", "html", "json", "xml", "yaml", "yml"}
-    | {"zip", "gz", "tar", "py", "ipynb", "exe", "dll", "ini", "inf", "log", "db", "dicomdir", "readme", "license"}
+    | {
+        "zip",
+        "gz",
+        "bz2",
+        "xz",
+        "tar",
+        "py",
+        "ipynb",
+        "exe",
+        "dll",
+        "ini",
+        "inf",
+        "log",
+        "db",
+        "dicomdir",
+        "readme",
+        "license",
+    }
 )
 
 
