@@ -110,6 +110,15 @@ def test_an_archive_that_has_changed_since_the_cut_comes_whole(workspace, publis
     assert fetch_source(workspace, "cohen").files == 2
 
 
+def test_an_archive_that_is_damaged_inside_is_not_kept(workspace, publisher):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", bytes(999))
+    publisher.archive = stream.getvalue()[:31] + b"\xff" + stream.getvalue()[32:]
+    with pytest.raises(CxrflowError, match="no sound archive"):
+        fetch_source(workspace, "cohen")
+    assert not list(workspace.cache.glob("downloads/*"))
+
+
 def test_a_notebook_mounts_the_set_where_it_likes(workspace, tmp_path, monkeypatch):
     import kagglehub
 

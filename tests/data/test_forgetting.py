@@ -176,6 +176,26 @@ def test_an_id_means_one_patient_and_takes_what_else_is_theirs(workspace):
     assert (workspace.data / "nih/d.csv").read_text() == nih
 
 
+def test_what_only_shares_a_name_or_a_number_stays(workspace):
+    table = "file,label,patient\na/3.dcm,mass,7\nb/7.dcm,mass,3\n"
+    files = {"a/3.dcm": image(0), "a/3.pdf": "a", "b/7.dcm": image(1), "b/3.pdf": "b", "c/3.dcm": "damaged"}
+    write(workspace.data / "ward", files | {"l.csv": table, "p.csv": "patient,age\n3,30\n7,70\n"})
+    done = Workspace(workspace.root, in_process=True).forget("7")
+    assert (done.files, done.rows) == (["ward/a/3.dcm", "ward/a/3.pdf"], {"ward/l.csv": 1, "ward/p.csv": 1})
+
+
+def test_a_row_never_goes_without_its_image(workspace):
+    rows = "".join(f"{n}.png,mass,0000\n" for n in range(10))
+    write(
+        workspace.data / "own", {f"{n}.png": xray(n + 9) for n in range(10)} | {"l.csv": "file,label,patient\n" + rows}
+    )
+    write(workspace.data / "rsna", {f"{ID}.dcm": image(0), "class_info.csv": f"patientId,class\n{ID},Normal\n"})
+    here = Workspace(workspace.root, in_process=True)
+    assert here.forget(ID).files == [f"rsna/{ID}.dcm"]
+    with pytest.raises(CxrflowError, match="no version holds"):
+        here.forget("0000")
+
+
 def test_the_models_that_learned_are_named_and_the_reports_lose_the_patient(demo, tmp_path):
     there = Workspace(shutil.copytree(demo.home, tmp_path / "home"), in_process=True)
     fold = fold_of(there.home, load_recipe("demo"))

@@ -16,6 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxrflow import CxrflowError, Workspace
+from cxrflow.data.sources import read_source
+from cxrflow.data.sources.amendments import Amendments
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.spreadsheet import decoded
 from cxrflow.imaging.phantom import phantom
 from tests.support.commands import cxrflow, shell
@@ -53,6 +56,7 @@ COLUMNS = "image_id,No Finding,Edema,Mass\na,1,0,0\nb,0,1,1\nc,0,0,1\n"
 SAME = {
     "columns": {"l.csv": COLUMNS},
     "columns, in German Excel": {"l.csv": "Export 2020\n\n" + COLUMNS.replace(",", ";").replace("1", "1,0").upper()},
+    "columns, from NumPy": {"l.csv": COLUMNS.replace("0", f"{0:.18e}").replace("1", f"{1:.18e}")},
     "columns, with blanks": {"l.csv": ",file,Edema,Mass\n0,a.png,,\n1,b.png,x,X\n2,c.png,,x\n"},
     "columns, in a workbook": {
         "l.xlsx": workbook([["file", "Edema", "Mass"], ["a", 0, 0], ["b", 1, 1], ["c", False, True]])
@@ -270,6 +274,87 @@ def test_a_table_that_is_not_understood_stops_and_what_it_says_to_type_works(rea
 )
 def test_a_table_that_holds_no_labels_stops_nothing(read, table):
     assert used(read(SORTED | {"about.csv": table})[1]) == ["covid-19", "normal"]
+
+
+def entries(root, images, tables, *columns):
+    """By names alone."""
+    source = SourceFiles(
+        write(root, tables), {n: n for n in (*images.split(), *tables)}, typed=Amendments.typed(columns)
+    )
+    return sorted(read_source(source, "s")[0].entries, key=lambda entry: entry.file)
+
+
+FLAT, NUMBERED, CLASSES = "a.png b.png c.png", "1.png 2.png 3.png", "covid/a.png normal/b.png normal/c.png"
+BY_FOLDER, SHENZHEN = "covid-19 normal normal", "CHNCXR_0001_0.png CHNCXR_0002_1.png"
+MEANT = {
+    "covid is no id": (FLAT, {"l.csv": "file,COVID,Fluid\na,1,0\nb,0,1\nc,0,0"}, "covid-19 fluid normal"),
+    "a mark in each row": (
+        FLAT,
+        {"l.csv": "file,finding,present\na,Edema,1\na,Mass,0\nb,Edema,0\nb,Mass,0\nc,Edema,-1\nc,Mass,1"},
+        "edema normal mass",
+    ),
+    "a trailing separator": (FLAT, {"l.csv": "a.png,normal,\nb.png,mass,\nc.png,mass,"}, "normal mass mass"),
+    "numbered rows of marks": (FLAT, {"l.csv": "0,a.png,1,0\n1,b.png,0,1\n2,c.png,0,0"}, "3 4 normal"),
+    "folds": (FLAT, {"l.csv": PLAIN, "f.csv": "a.png,1\nb.png,2\nc.png,1"}, "normal edema|mass mass"),
+    "splits": (FLAT, {"l.csv": COLUMNS, "f.csv": "a.png,train\nb.png,test"}, "normal edema|mass mass"),
+    "an id that counts rows": (NUMBERED, {"l.csv": "id,scan,label\n1,3.png,c\n2,1.png,a\n3,2.png,b"}, "a b c"),
+    "numbered patients": ("1/1.png 1/2.png 2/1.png", {"l.csv": "patient,label\n1,a\n2,b"}, "a a b"),
+    "numbered studies": ("1/1.png 1/2.png 2/1.png", {"l.csv": "study_id,label\n1,a\n2,b"}, "a a b"),
+    "class numbers": (CLASSES, {"train.txt": "covid/a.png 1\nnormal/b.png 0\nnormal/c.png 0"}, BY_FOLDER),
+    "a legend": (CLASSES, {"classes.csv": "id,class\n0,normal\n1,covid"}, BY_FOLDER),
+    "a note": (CLASSES, {"notes.txt": "a.png is blurry"}, BY_FOLDER),
+    "a category": (CLASSES, {"l.csv": "file,patient,category\na,1,in\nb,2,in\nc,3,out"}, BY_FOLDER),
+    "finer labels": (CLASSES, {"l.csv": "a.png,covid\nb.png,normal\nc.png,mass"}, "covid-19 normal mass"),
+    "a ward": ("healthy/a.png sick/b.png", {"l.csv": "file,patient,ward\na,1,x\nb,2,y"}, "healthy sick"),
+    "classes of classes": ("negative/normal/a.png positive/covid/b.png", {}, "negative positive"),
+    "Shenzhen, sorted": ("healthy/CHNCXR_0001_0.png tb/CHNCXR_0002_1.png", {}, "healthy tb"),
+    "Shenzhen, labelled": (SHENZHEN, {"l.csv": "file,label\nCHNCXR_0001_0,a\nCHNCXR_0002_1,b"}, "a b"),
+    "Shenzhen, on Kaggle": (SHENZHEN, {"m.csv": "study_id,findings\nCHNCXR_0002_1.png,PTB"}, "normal tuberculosis"),
+    "Open-i": (
+        "1_IM.dcm.png 2_IM.dcm.png",
+        {
+            "p.csv": "uid,filename,projection\n1,1_IM.dcm.png,Frontal\n2,2_IM.dcm.png,Frontal",
+            "r.csv": "uid,MeSH,Problems,image,findings\n1,normal,normal,Chest,Fine.\n2,x,Mass;Edema,Chest,Bad.",
+        },
+        "normal edema|mass",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MEANT)
+def test_the_labels_are_those_that_were_meant(tmp_path, name):
+    images, tables, expected = MEANT[name]
+    assert ["|".join(entry.findings) for entry in entries(tmp_path, images, tables)] == expected.split()
+
+
+@pytest.mark.parametrize("heading", ["id", "patient"])
+def test_a_patients_number_is_not_an_images(tmp_path, heading):
+    tables = {
+        "l.csv": "file,label,mrn\n1.png,a,3\n2.png,a,1\n3.png,a,9",
+        "patients.csv": f"{heading},age\n1,10\n2,20\n3,30",
+    }
+    assert [entry.age for entry in entries(tmp_path, NUMBERED, tables)] == ["30", "10", None]
+
+
+def test_a_spaced_lists_columns_can_be_named(tmp_path):
+    found = entries(tmp_path, FLAT, {"l.txt": "a.png 61 mass\nb.png 7 edema"}, "label=3", "age=2")
+    assert [(entry.findings, entry.age) for entry in found] == [(("mass",), "61"), (("edema",), "7")]
+
+
+@pytest.mark.parametrize(
+    ("images", "table", "cause"),
+    [
+        (FLAT, "file,Edema,Mass\na,1,0\nb,0,1\nc,maybe,0", "the column edema has 'maybe'"),
+        (FLAT, "file;labels\na;{'Edema': 1, 'Mass': 0}", "give each finding a column"),
+        (FLAT, "file;labels\na;[0, 1, 0]", "give each finding a column"),
+        (CLASSES, "a.png,ab12\nb.png,cd34\nc.png,ef56", "--column label=2"),
+        ("edema/a.png mass/b.png", "file,patient,smoker,portable\na,1,1,0\nb,2,0,1", "its headings are"),
+        ("All247images/JPCLN001.png", "", "no labels found"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, images, table, cause):
+    with pytest.raises(CxrflowError, match=cause):
+        entries(tmp_path, images, {"l.csv": table})
 
 
 def test_named_columns_stay_with_the_source(tmp_path):

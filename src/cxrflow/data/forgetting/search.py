@@ -71,6 +71,11 @@ def _names(rows: pd.DataFrame, typed: str) -> set[str]:
     if len({name.partition("/")[0] for name in names}) > 1:
         sources = ", ".join(sorted(set(rows.loc[rows["patient"].isin(names), "source"])))
         raise CxrflowError(f"{sources} have different patients with the id {typed}: say whose with --source NAME")
+    if not names and rows["tagged"].any():
+        raise CxrflowError(
+            f"{typed} is in the tags of several patients, or of so many studies that it is taken for a placeholder: "
+            "give the id that a table has for the patient"
+        )
     return names or {f"/{wanted}"}
 
 
@@ -85,7 +90,10 @@ def _rows(source: SourceFiles, wanted: str | None, cache: Path, key: bytes) -> p
     rows = pd.DataFrame({"file": f"{source.name}/" + files, "patient": files.map(tags), "republished": False})
     with suppress(CxrflowError):
         rows = take_inventory(source, cache, key).rows
-        rows["patient"] = rows["patient"].mask(rows["by_study"])
+        named = rows["patient"].mask(rows["by_study"])
+        # A set whose tags do not count for splitting, as RSNA's, can still be asked for by them.
+        tagged = rows["file"].str.removeprefix(f"{source.name}/").isin(tags) & ~rows["placeholder"]
+        rows["patient"] = named.mask(named.isna() & tagged, f"/{wanted}")
         readable -= set(rows.loc[rows["left_out"].eq(reasons.BLANK), "hash"])  # Blank images are all alike.
     inside = rows["file"].str.removeprefix(f"{source.name}/")
     hashes = inside.map(source.files)

@@ -13,10 +13,10 @@ from cxrflow.data.sources.amendments import FILE
 from cxrflow.data.sources.entry import identifier
 from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.inventory import scanned
+from cxrflow.data.sources.joining import DISTINCTIVE
 from cxrflow.data.sources.spreadsheet import MAX_BYTES, is_table
 from cxrflow.imaging.folders import may_be_image
 
-DISTINCTIVE = 5  # A shorter id may stand in a file by chance.
 _PATIENT_TAG = re.compile(rb"\x10\x00\x20\x00(?:LO(.)\x00|(.)\x00{3})(?=(.{0,64}))", re.DOTALL)
 _ADDED = re.compile(r"[ _-](masks?|seg|report|labels?)$")
 
@@ -42,19 +42,20 @@ def erasure_of(source: SourceFiles, patient: Patient, cache: Path) -> Erasure:
         readable = set(facts.index[facts["error"].isna()])
         images = {prefix + file for file in folder.files if files[file] in readable}
         others = {prefix + file for file in files} - images - gone
+        # A scan or a dose report that merely has an image's name, such as `IM0007`, may be anyone's.
+        names = {posixpath.basename(file) for file in gone & images}
+        namesakes = {prefix + file for file in folder.files if posixpath.basename(file) in names}
         gone |= {
-            *_companions(gone & images, images, others, ids),
+            *_companions(gone & images, images, others - namesakes, ids),
             *(file for file in others if _is_about(source, file, ids)),
         }
         inside = {file for file in files if prefix + file in gone}
         for file, content, count in without_rows(folder, inside, ids):
             found.rewritten[prefix + file], found.rows[prefix + file] = content, count
-        for file in (
-            file for file in others - gone if not may_be_image(file) and source.place(file).stat().st_size <= MAX_BYTES
-        ):
-            if mentions(
-                found.rewritten.get(file) or source.place(file).read_bytes(), {i for i in ids if len(i) >= DISTINCTIVE}
-            ):
+        words = {each for each in ids if len(each) >= DISTINCTIVE}
+        for file in others - gone if words else ():
+            is_read = not may_be_image(file) and source.place(file).stat().st_size <= MAX_BYTES
+            if is_read and mentions(found.rewritten.get(file) or source.place(file).read_bytes(), words):
                 found.mentions.add(file)
     if (corrections := source.amendments.corrections).keys() & patient.images:
         left = {key: correction for key, correction in corrections.items() if key not in patient.images}
@@ -78,7 +79,9 @@ def _companions(theirs: set[str], images: set[str], others: set[str], ids: set[s
         # Of images with one name, it belongs to those whose folder is nearest.
         nearness = {image: len(set(_folders(image)) & set(_folders(file))) for image in named.get(_stem(file), ())}
         nearest = {image for image in nearness if nearness[image] == max(nearness.values())}
-        if not own.isdisjoint(_folders(file)) or (nearest and nearest <= theirs and not _is_a_list(file)):
+        beside_another = len(shared.intersection(_folders(file))) > max(nearness.values(), default=0)
+        is_theirs = nearest and nearest <= theirs and not beside_another and not _is_a_list(file)
+        if is_theirs or not own.isdisjoint(_folders(file)):
             yield file
 
 

@@ -52,11 +52,13 @@ def without_rows(folder: Folder, gone: set[str], ids: set[str]) -> Iterator[tupl
 def _of_rows(joined: Joined, gone: set[str], ids: set[str], sheet: Sheet) -> tuple[set[int], int]:
     """The lines to drop, and how many rows they are. A quoted cell may run over several."""
     patient = joined.table.columns.get("patient")
-    theirs = {
-        line
-        for line, cells, files in joined
-        if (files and gone.issuperset(files)) or (patient is not None and identifier(cells[patient]) in ids)
-    }
+    theirs = set()
+    for line, cells, files in joined:
+        has_id = patient is not None and identifier(cells[patient]) in ids
+        # An image that stays keeps its row: there the id is a placeholder, and the row someone else's.
+        stays = joined.table.is_keyed and files and gone.isdisjoint(files)
+        if (files and gone.issuperset(files)) or (has_id and not stays):
+            theirs.add(line)
     if sheet.text is None or not theirs:
         return theirs, len(theirs)
     starts = [line for line, _ in joined.table.rows] + [2 + sum(1 for _ in lines_of(sheet.text, sheet.name))]

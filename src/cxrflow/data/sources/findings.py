@@ -12,16 +12,18 @@ NO_LABEL = frozenset({"", "-", "?", "todo", "unknown", "n/a", "nan", "null", "#n
 YES, NO, UNSURE, BLANK = "yes", "no", "unsure", ""
 KEPT = "kept"  # What a blank means in a table of corrections.
 
+_WHOLE = r"([.,]0+)?(e[+-]?0+)?"
 _MARKS = {
-    YES: r"\+?1([.,]0+)?|yes|y|x|true|wahr|vrai|pos(itive)?",
-    NO: r"0([.,]0+)?|no|n|false|falsch|faux|neg(ative)?",
-    UNSURE: r"[-\u2212]1([.,]0+)?|\?|uncertain|unknown",
+    YES: rf"\+?1{_WHOLE}|yes|y|x|true|wahr|vrai|pos(itive)?|present",
+    NO: rf"0{_WHOLE}|no|n|false|falsch|faux|neg(ative)?|absent",
+    UNSURE: rf"[-\u2212]1{_WHOLE}|\?|uncertain|unknown",
     BLANK: r"|-|#?n/?a|nan|null|none",
 }
 _COMMON = re.compile(
     r"atelect|cardiomeg|consolid|edema|effusion|emphysem|fibros|fracture|hernia|infiltrat|mass|nodule|opacit|pneumo|^tb$"
 )
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+_WITH_MARKS = re.compile(r"['\"]\s*:|^.\s*(-?[01](\.0*)?[,\s]+){2,}-?[01](\.0*)?\s*.$")  # `{'a': 0}`, `[0, 1, 0]`
 _GARBLED = re.compile("[\u00a1-\u00ff]{4}|[\u0192\u02c6\u201a\u2020\u2021\u2030]")  # No Western word has these.
 
 
@@ -43,7 +45,10 @@ def findings_in(text: str) -> tuple[str, ...]:
             f"the label '{text[:40]}' is garbled, as by an encoding other than UTF-8, UTF-16 and cp1252: save its "
             "table as 'CSV UTF-8'"
         )
+    text = text.strip("\0 ")
     listed = text[:1] + text[-1:] in ("[]", "{}") or (text.startswith(("('", '("')) and text.endswith(")"))
+    if listed and _WITH_MARKS.search(text):
+        raise CxrflowError(f"the label {text[:40]} holds marks for several findings: give each finding a column")
     parts = ["".join(quoted) for quoted in _QUOTED.findall(text)] if listed else []
     names = map(canonical, parts or re.split(r"[|;,]", text[1:-1] if listed else text))
     return tuple(sorted({name for name in names if name not in NO_LABEL}))
@@ -52,7 +57,7 @@ def findings_in(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def mark_in(cell: str) -> str | None:
     """None if the cell is no mark."""
-    return next((mark for mark, words in _MARKS.items() if re.fullmatch(words, cell[:20].casefold())), None)
+    return next((mark for mark, words in _MARKS.items() if re.fullmatch(words, cell[:40].casefold())), None)
 
 
 def is_finding(name: str) -> bool:

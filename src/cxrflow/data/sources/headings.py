@@ -43,7 +43,7 @@ _IDLE = re.compile(
     r"|unnamed\d*|index|k?fold|format|size|url|width|height|rows|columns|[wh]|[xy](min|max|[12])?|classid|radid"
     r"|predictionstring|unlabell?ed|notes?|comments?|licen[cs]e|md5|sha256"
 )
-_ID = re.compile(r"id|.*(id|no|nr|number|key)|case|exam")
+_ID = re.compile(r"(?!.*(covid|fluid|[cnr]oid)$).*(id|no|nr|number|key)|case|exam")
 
 Naming = Mapping[str, str]  # From a plain heading to its field. Of two for one field, the first counts.
 
@@ -60,6 +60,10 @@ def is_idle(heading: str) -> bool:
 def is_id(heading: str) -> bool:
     """Whether another table with this heading is about the same thing."""
     return bool(_ID.fullmatch(plain(heading))) and not is_idle(heading)
+
+
+def is_certain(field: str, heading: str, named: Naming) -> bool:
+    return plain(heading) in named or plain(heading) in USUAL[field].split()
 
 
 def fields_of(header: Sequence[str], named: Naming) -> dict[str, list[int]]:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +14,7 @@ from cxrflow.errors import CxrflowError
 from cxrflow.imaging.folders import may_be_image
 
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+DISTINCTIVE = 5  # A shorter id may stand somewhere by chance.
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class _Finder:
         for file in self.ids[next(iter(shared))] if shared else ():
             by_ids[tuple(self.ids[name].get(file) for name in shared)].append(file)
         tags = [name for name in (KEYS[1:] if table.is_keyed else ["patient"]) if name in columns]
+        levels = {name: self._level_of(table.cells_at(columns[name])) for name in tags}
 
         found = []
         for line, cells in table.rows:
@@ -87,24 +89,37 @@ class _Finder:
             if not files and any(key := tuple(identifier(cells[at]) for at in shared.values())):
                 files = by_ids.get(key, [])
             for name in tags:
-                files = files or self._tagged(name, identifier(cells[columns[name]]) or "", named_too=not cell)
+                value = identifier(cells[columns[name]]) or ""
+                files = files or (self.folder.tagged or {}).get((name, value), [])
+                if not files and not cell:
+                    files = self._named(name, value, levels[name])
             found.append(files)
         return found
 
-    def _tagged(self, tag: str, value: str, named_too: bool) -> list[str]:
-        """A file that lacks the tag may be named after its value, or lie in a folder that is."""
-        if (files := (self.folder.tagged or {}).get((tag, value), [])) or not named_too:
-            return files
-        return [file for file in self._by_name.get(value, ()) if (tag, file) not in self._with_tag]
+    def _level_of(self, cells: list[str]) -> int:
+        """Whether these ids name files (0), their folders (1) or those above. In `2/1.png`, only one can be meant."""
+        short = {value for value in map(identifier, cells) if value and len(value) < DISTINCTIVE}
+        counts = Counter(level for value in short for level in {level for level, _ in self._by_name.get(value, ())})
+        return max(counts, key=lambda level: (counts[level], level), default=0)
+
+    def _named(self, tag: str, value: str, level: int) -> list[str]:
+        """A file whose id is not known otherwise may be named after it, or lie in a folder that is."""
+        files = (file for at, file in self._by_name.get(value, ()) if at == level or len(value) >= DISTINCTIVE)
+        known = self.ids.get(tag, {})
+        return [
+            file
+            for file in dict.fromkeys(files)
+            if (tag, file) not in self._with_tag and known.get(file, value) == value
+        ]
 
     @cached_property
     def _with_tag(self) -> set[tuple[str, str]]:
         return {(tag, file) for (tag, _), files in (self.folder.tagged or {}).items() for file in files}
 
     @cached_property
-    def _by_name(self) -> dict[str | None, list[str]]:
+    def _by_name(self) -> dict[str | None, list[tuple[int, str]]]:
         files = defaultdict(list)
         for file in filter(may_be_image, self.folder.files):
-            for name in set(map(identifier, posixpath.splitext(file)[0].split("/"))):
-                files[name].append(file)
+            for level, name in enumerate(reversed(posixpath.splitext(file)[0].split("/"))):
+                files[identifier(name)].append((level, file))
         return files

@@ -7,17 +7,19 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from cxrflow.data.sources.entry import Folder
-from cxrflow.data.sources.findings import is_finding
+from cxrflow.data.sources.findings import YES, is_finding, mark_in
 from cxrflow.data.sources.folders import has_known_classes
 from cxrflow.data.sources.headings import DETAILS, NAMEABLE, USUAL, is_id, plain
 from cxrflow.data.sources.joining import Joined, join
-from cxrflow.data.sources.spreadsheet import Sheet
+from cxrflow.data.sources.sorted_images import weighed_against_folders
+from cxrflow.data.sources.spreadsheet import MAX_COLUMNS, Row, Sheet
 from cxrflow.data.sources.table import Table, heads, read_table
 from cxrflow.errors import CxrflowError
+from cxrflow.recipes.labels import canonical
 
-_NO_TABLE = re.compile(
-    "^readme|^licen[cs]e|sample.?submission", re.IGNORECASE
-)  # A contest's example has made-up labels.
+# A contest's example has made-up labels.
+_NO_TABLE = re.compile("^readme|^licen[cs]e|sample.?submission", re.IGNORECASE)
+_PRESENT = ("present", "ispresent", "presence", "value")
 
 
 def read_tables(folder: Folder) -> tuple[list[Joined], list[Sheet]]:
@@ -27,23 +29,41 @@ def read_tables(folder: Folder) -> tuple[list[Joined], list[Sheet]]:
         if _NO_TABLE.search(sheet.stem):
             continue
         if table := read_table(sheet, folder):
-            tables.append(table)
+            tables.append(pivoted(table))
         else:
             others.append(sheet)
     sorted_by_class = bool(tables) and has_known_classes(folder)
-    direct = any(table.is_labelled and table.is_keyed and "box" not in table.columns for table in tables)
-    tables = [table if table.is_labelled or direct else with_findings(table, sorted_by_class) for table in tables]
+    if not any(each.is_labelled and each.is_keyed and each.has_header and "box" not in each.columns for each in tables):
+        tables = [table if table.is_labelled else with_findings(table, sorted_by_class) for table in tables]
     # A patient's diagnosis need not show in each of their images.
     if sorted_by_class or any(table.is_labelled and not _is_of_patients(table) for table in tables):
         tables = [_unlabelled(table) if _is_of_patients(table) else table for table in tables]
-    return join(folder, tables), others
+    return weighed_against_folders(folder, join(folder, tables)), others
+
+
+def pivoted(table: Table) -> Table:
+    """Rows such as `a.png,edema,0`, under `file,finding,present`, become a column for each finding."""
+    mark = next((at for at, heading in table.unused.items() if plain(heading) in _PRESENT), None)
+    if mark is None or "label" not in table.columns or not any(map(mark_in, table.cells_at(mark))):
+        return table
+    label, rest = table.columns["label"], table.without("label")
+    if len(names := sorted(set(map(canonical, table.cells_at(label))) - {""})) > MAX_COLUMNS:
+        return table
+    findings = {name: at for at, name in enumerate(names, len(table.header))}
+    rows: dict[tuple[str, ...], Row] = {}
+    for line, cells in table.rows:
+        about = tuple(cells[at] for at in (*rest.columns.values(), *rest.ids.values()))
+        _, wide = rows.setdefault(about, (line, cells + [""] * len(names)))
+        if (at := findings.get(canonical(cells[label]))) and mark_in(wide[at]) != YES:
+            wide[at] = cells[mark]
+    return replace(rest, header=[*table.header, *names], rows=list(rows.values()), findings=findings)
 
 
 def with_findings(table: Table, sorted_by_class: bool) -> Table:
     """Columns of 1 and 0 may also be `smoker` or `portable`, or a misspelled `label`."""
     marks = table.columns_of_marks()
     if any(map(is_finding, marks)) or (len(marks) > 1 and not sorted_by_class and not _misspelled(table)):
-        return replace(table, findings=marks)
+        return replace(table, findings=marks, guessed=True)
     return table
 
 
@@ -52,7 +72,7 @@ def _is_of_patients(table: Table) -> bool:
 
 
 def _unlabelled(table: Table) -> Table:
-    return replace(table, columns={name: at for name, at in table.columns.items() if name != "label"}, findings={})
+    return replace(table.without("label"), findings={})
 
 
 def _misspelled(table: Table) -> str | None:

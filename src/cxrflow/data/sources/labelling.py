@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from cxrflow.data.sources.entry import Entry, Folder
@@ -18,18 +19,17 @@ _SAID = (*DETAILS, "study")
 
 
 def entries_of(folder: Folder, tables: Sequence[Joined], labels: Labels = findings_in) -> list[Entry]:
-    """A table of boxes labels only the images that no other does, since not every finding has a box."""
-    labelled = [joined for joined in tables if joined.table.is_labelled]
-    plain = {
-        file for joined in labelled if "box" not in joined.table.columns for files in joined.files for file in files
-    }
-    entries = [
-        entry
-        for joined in labelled
-        for entry in _entries(folder, joined, labels)
-        if "box" not in joined.table.columns or entry.file not in plain
-    ]
+    """A table labels only the images that no surer one does. Boxes come last, since not every finding has one."""
+    entries: list[Entry] = []
+    labelled = sorted((joined for joined in tables if joined.table.is_labelled), key=_doubt)
+    for _, alike in groupby(labelled, _doubt):
+        taken = {entry.file for entry in entries if entry.found}
+        entries += [entry for joined in alike for entry in _entries(folder, joined, labels) if entry.file not in taken]
     return completed(folder, entries, tables)
+
+
+def _doubt(joined: Joined) -> tuple[bool, bool, bool]:
+    return "box" in joined.table.columns, joined.table.guessed, not joined.table.has_header
 
 
 def completed(folder: Folder, entries: list[Entry], tables: Sequence[Joined]) -> list[Entry]:
@@ -67,7 +67,8 @@ def _entries(folder: Folder, joined: Joined, labels: Labels) -> Iterator[Entry]:
         marks = dict(zip(table.findings, map(mark_in, cells), strict=True))
         if wrong := [(name, cell) for (name, mark), cell in zip(marks.items(), cells, strict=True) if mark is None]:
             raise CxrflowError(
-                f"{table.name}: the column {wrong[0][0]} has '{wrong[0][1][:40]}', not 1, 0, -1 or blank"
+                f"{table.name}: the column {wrong[0][0]} has '{wrong[0][1][:40]}', not 1, 0, -1 or blank: "
+                "correct it, or name the findings' columns with --column finding=HEADING"
             )
         return marked(marks, table.blank_means)
 

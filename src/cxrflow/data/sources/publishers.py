@@ -9,11 +9,11 @@ from itertools import chain
 from cxrflow.data.sources.entry import Folder, Reading
 from cxrflow.data.sources.findings import findings_in
 from cxrflow.data.sources.folders import has_known_classes
-from cxrflow.data.sources.headings import plain
+from cxrflow.data.sources.headings import is_certain, plain
 from cxrflow.data.sources.joining import join
 from cxrflow.data.sources.labelling import entries_of
 from cxrflow.data.sources.names import table_of_paths
-from cxrflow.data.sources.table import Table, heads, under
+from cxrflow.data.sources.table import Table, heads, read_table, under
 from cxrflow.imaging.folders import may_be_image
 from cxrflow.recipes.labels import NORMAL
 
@@ -56,6 +56,11 @@ PUBLISHERS = {
         path=r"p(?P<patient>\d{8})/s(?P<study>\d{8})/",
     ),
     "padchest": Publisher(("imageid imagedir patientid labels projection",), words={"exclude": "", "unchanged": ""}),
+    "openi": Publisher(
+        ("uid mesh problems",),
+        details=("uid filename projection",),
+        columns={"uid": "study", "problems": "label", "image": "procedure"},
+    ),
     "nlm": Publisher(  # Shenzhen and Montgomery.
         path=r"(?P<patient>(?P<site>CHN|MCU)CXR_\d+)_(?P<label>[01])\.\w+$", words={"0": NORMAL, "1": "tuberculosis"}
     ),
@@ -80,10 +85,16 @@ def read(folder: Folder) -> Reading | None:
 
 
 def _is_named_so(folder: Folder, paths: Table) -> bool:
-    """Someone who has sorted the images, or named a column of labels, means those."""
+    """Someone who has sorted the images, or labelled them in a table, means those."""
     if 2 * len(paths.rows) <= sum(map(may_be_image, folder.files)):
         return False
-    return not has_known_classes(folder) and not folder.amendments.columns
+    tables = (read_table(sheet, folder) for sheet in folder.sheets if not sheet.may_be_prose)
+    return not (has_known_classes(folder) or folder.amendments.columns or any(map(_is_own, filter(None, tables))))
+
+
+def _is_own(table: Table) -> bool:
+    columns = table.columns
+    return all(name in columns and is_certain(name, table.header[columns[name]], {}) for name in ("file", "label"))
 
 
 def _tables(folder: Folder, publisher: Publisher, kind: str) -> list[Table]:

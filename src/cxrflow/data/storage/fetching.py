@@ -3,6 +3,7 @@
 import os
 import shutil
 import zipfile
+import zlib
 from pathlib import Path
 from unittest import mock
 
@@ -47,7 +48,7 @@ def _from_kaggle(handle: str, folder: Path) -> Path:
             advance(0)
             return Path((kagglehub.dataset_download if "/" in handle else kagglehub.competition_download)(handle))
     except Exception as error:  # The client's errors have no common base.
-        if isinstance(error, ValueError | zipfile.BadZipFile):  # Whole, and no archive.
+        if isinstance(error, ValueError | zipfile.BadZipFile | zlib.error):  # Whole, and no archive.
             shutil.rmtree(folder)
         raise CxrflowError(f"Kaggle did not give {handle}: {first_line(error)}") from error
 
@@ -59,7 +60,7 @@ def _from_archive(url: str, folder: Path) -> Path:
                 archive.extractall(scratch)
         except httpx.HTTPError as error:
             raise CxrflowError(f"{url} could not be downloaded: {first_line(error)}; run it again to go on") from error
-        except zipfile.BadZipFile as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             shutil.rmtree(folder)
             raise CxrflowError(f"{url} gave no sound archive: {first_line(error)}") from error
         (folder / "archive.zip").unlink()
@@ -70,7 +71,7 @@ def _download(url: str, folder: Path) -> Path:
     """The server sends the rest if the file is still the same, and otherwise all of it."""
     archive, stamp = folder / "archive.zip", folder / "stamp"
     headers = {"Accept-Encoding": "identity"}
-    if have := archive.stat().st_size if archive.exists() else 0:
+    if have := archive.stat().st_size if archive.exists() and stamp.exists() else 0:
         headers |= {"Range": f"bytes={have}-"} | ({"If-Range": stamp.read_text()} if stamp.stat().st_size else {})
     with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as response:
         if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:  # There is no more.

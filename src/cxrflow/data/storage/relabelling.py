@@ -11,7 +11,7 @@ from cxrflow.data.sources.files import SourceFiles, by_source, source_named
 from cxrflow.data.sources.findings import KEPT, Findings
 from cxrflow.data.sources.inventory import scanned, take_inventory
 from cxrflow.data.sources.joining import join
-from cxrflow.data.sources.label_table import no_label_column, with_findings
+from cxrflow.data.sources.label_table import no_label_column, pivoted, with_findings
 from cxrflow.data.sources.labelling import entries_of
 from cxrflow.data.sources.spreadsheet import is_table, read_sheets
 from cxrflow.data.sources.table import read_table
@@ -74,7 +74,7 @@ def _read(path: Path, source: SourceFiles, typed: Amendments, cache: Path) -> tu
     folder = Folder(source.place, files, tagged, typed.over(Amendments(columns=_NEW)).over(source.amendments))
     sheets = read_sheets(path, path.name, len(files))
     tables = [table for sheet in sheets if (table := read_table(sheet, folder))]
-    tables = [table if table.is_labelled else with_findings(table, False) for table in tables]
+    tables = [pivoted(table) if table.is_labelled else with_findings(table, False) for table in tables]
     if not (labelled := [table for table in tables if table.is_labelled and table.is_keyed]):
         raise CxrflowError(no_label_column(sheets[0], tables[0] if tables else None))
     entries = entries_of(folder, join(folder, [replace(table, blank=KEPT) for table in labelled]))
