@@ -35,7 +35,7 @@ def search(
     for source in sources:
         rows = pd.concat([rows, _rows(source, identifier(typed), cache, key)]).drop_duplicates(ignore_index=True)
     rows = rows.astype({"patient": "str", **dict.fromkeys(_COLUMNS[-3:], bool)})
-    if only and only not in set(rows["source"]):
+    if only and not known and only not in set(rows["source"]):
         raise CxrflowError(f"no version has a source {only}")
     ours = rows[rows["source"].eq(only)] if only else rows
     names = _names(ours, typed)
