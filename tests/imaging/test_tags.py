@@ -2,7 +2,7 @@ import pytest
 from pydicom import uid
 
 from cxrflow.data import reasons
-from cxrflow.data.selection import SourceFiles
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.imaging.decode import decode
 from cxrflow.imaging.phantom import phantom
@@ -96,5 +96,5 @@ def test_a_raw_image_is_left_out(tmp_path):
         "normal/shown.dcm": dicom(phantom(3), PresentationIntentType="FOR PRESENTATION"),
     }
     source = SourceFiles.under(write(tmp_path / "ward", files))
-    rows = take_inventory(source.root, source.files, tmp_path / "cache", b"key").rows.sort_values("file")
+    rows = take_inventory(source, tmp_path / "cache", b"key").rows.sort_values("file")
     assert list(rows["left_out"].fillna("")) == [reasons.FOR_PROCESSING, reasons.FOR_PROCESSING, ""]

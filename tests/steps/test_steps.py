@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cxrflow.data.manifest import Fold
+from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.phantoms import write_demo
 from cxrflow.errors import CxrflowError
 from cxrflow.evaluation.folder import score_folder
@@ -147,7 +148,7 @@ def test_a_model_knows_its_patients_under_the_ids_that_its_recipe_named(tracked,
     write(tracked.data / "own", export(0))
     named = recipe([{"name": "own", "patient_ids": "north"}], checks={"min_per_class": 1}, **QUICK)
     run_steps(tracked, named, tmp_path, ALL[:4])
-    predictor, later = Predictor(tmp_path / "train/bundle"), write(tmp_path / "later", export(1))
+    predictor, later = Predictor(tmp_path / "train/bundle"), SourceFiles.under(write(tmp_path / "later", export(1)))
     found = score_folder(predictor, later, None, "roc_auc", tracked.cache, tracked.hash_key(), tmp_path / "p.csv")
     assert found.overlap == len(Fold.read(tmp_path / "ingest").used("train", "validation"))
 
