@@ -37,7 +37,7 @@ def read_tables(folder: Folder) -> tuple[list[Joined], list[Sheet]]:
         tables = [table if table.is_labelled else with_findings(table, sorted_by_class) for table in tables]
     # A patient's diagnosis need not show in each of their images.
     if sorted_by_class or any(table.is_labelled and not _is_of_patients(table) for table in tables):
-        tables = [_unlabelled(table) if _is_of_patients(table) else table for table in tables]
+        tables = [table.unlabelled() if _is_of_patients(table) else table for table in tables]
     return weighed_against_folders(folder, join(folder, tables)), others
 
 
@@ -69,10 +69,6 @@ def with_findings(table: Table, sorted_by_class: bool) -> Table:
 
 def _is_of_patients(table: Table) -> bool:
     return not table.is_keyed and table.ids.keys() == {"patient"}
-
-
-def _unlabelled(table: Table) -> Table:
-    return replace(table.without("label"), findings={})
 
 
 def _misspelled(table: Table) -> str | None:

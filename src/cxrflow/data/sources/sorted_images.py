@@ -38,7 +38,7 @@ def _labels(table: Table) -> set[str]:
 
 def _unlabelled(joined: Joined, classes: dict[str, tuple[str, ...]] | None) -> Joined:
     """A column that only repeats the folders, as `normal/a.png 0` does, is understood. Any other is left unused."""
-    table = replace(joined.table.without("label"), findings={})
+    table = joined.table.unlabelled()
     if classes and _lists_files(joined.table):
         at = joined.table.columns["label"]
         pairs = {(classes.get(file), cells[at]) for _, cells, files in joined for file in files}

@@ -80,6 +80,9 @@ class Table:
     def without(self, *fields: str) -> "Table":
         return replace(self, columns={name: at for name, at in self.columns.items() if name not in fields})
 
+    def unlabelled(self) -> "Table":
+        return replace(self.without("label"), findings={})
+
     def columns_of_marks(self) -> dict[str, int]:
         """The unused columns that hold 1, 0, -1 or blank, if any holds more than blanks.
 
