@@ -27,11 +27,15 @@ class Settings(BaseSettings):
     kfp_namespace: str | None = None
     kfp_token: SecretStr | None = None
     kfp_service_account: str = "cxrflow-pipeline"
+    run_deadline_hours: int = Field(48, ge=1)
 
     model: str | None = None
     workers: int = Field(1, ge=1)
     api_keys: SecretStr | None = None
     gateway_authenticates: bool = False
+    shadow: bool = False
+    answers_remote: str | None = None
+    answers_days: int = Field(400, ge=1)
 
     @property
     def has_gpus(self) -> bool:
