@@ -12,6 +12,7 @@ python:
     - opencv-python-headless>=4.12
     - openvino>=2026.5
     - pillow>=12
+    - pyarrow>=21
     - pydantic-settings>=2.10,<3
     - pydicom>=3.0.2,<4
     - pyjpegls>=1.5
@@ -19,3 +20,4 @@ python:
     - pylibjpeg-libjpeg>=2.3
     - pylibjpeg-openjpeg>=2.5
     - scipy>=1.15
+    - uvicorn>=0.58,<1

@@ -56,6 +56,11 @@ class Home:
         return self.state / "logs"
 
     @property
+    def monitoring(self) -> Path:
+        """What `monitor` last wrote, for each model."""
+        return self.state / "monitoring"
+
+    @property
     def splits(self) -> Path:
         return self.state / "splits.parquet"
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 OVERRIDE = "override"
+BELOW_FLOOR = "monitor_below_floor"
 HIDDEN = "mlflow.cxrflow."  # The UI neither shows nor edits a tag with this prefix. `Version.tags` leaves it off.
 _YES = ("true", "yes", "on", "1")
 
@@ -50,6 +51,11 @@ class Version:
     @property
     def gate(self) -> str:
         return "passed" if self.tags.get("gate") == "passed" else "failed"
+
+    @property
+    def is_below_floor(self) -> bool:
+        """As `monitor` last found it."""
+        return self.tags.get(BELOW_FLOOR) == "true"
 
     @property
     def identity(self) -> dict[str, object]:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from cxrflow.errors import CxrflowError
 
@@ -46,6 +47,13 @@ def running(
             os.killpg(server.pid, signal.SIGTERM)
         server.wait()
         signal.signal(signal.SIGTERM, previous)
+
+
+def with_this_package() -> dict[str, str]:
+    """The environment for a Python process that is to import what this one does, installed or not."""
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join([*map(str, filter(None, sys.path)), str(Path(__file__).parents[1])])
+    }
 
 
 def end_with_owner() -> None:

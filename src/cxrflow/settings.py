@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     gateway_authenticates: bool = False
     shadow: bool = False
     answers_remote: str | None = None
-    answers_days: int = Field(400, ge=1)
+    answers_days: int = Field(400, ge=0, le=36_500)
 
     @property
     def has_gpus(self) -> bool:

@@ -134,9 +134,10 @@ def test_a_pinned_version_behind_api_keys(remote, mlflow, bundle, tmp_path):
     add_version(remote, "pinned", bundle)
     set_champion(remote, "pinned", add_version(remote, "pinned", bundle).number)
     with endpoint(tmp_path, "pinned/1", mlflow.url, CXRFLOW_API_KEYS="first, second") as server:
-        for header in {}, {"Authorization": "Bearer firs"}, {"Authorization": "Basic first"}:
-            for route in "/predict", "/predict/batch", "/explain":
-                assert server.client.post(route, content=SICK, headers=header).status_code == 401
+        for sent, cause in {None: "no API key", "Bearer firs": "key is wrong", "Basic first": "word Bearer"}.items():
+            for route in "/predict", "/predict/batch", "/explain", "/feedback":
+                reply = server.client.post(route, content=SICK, headers={"Authorization": sent} if sent else {})
+                assert (reply.status_code, cause in reply.text) == (401, True)
         assert [server.client.get(path).status_code for path in ("/livez", "/readyz", "/", "/model", "/metrics")] == [
             *(200, 200, 200, 401, 401)
         ]

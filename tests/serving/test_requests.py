@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -33,6 +34,7 @@ def test_an_answer_equals_what_evaluation_recorded(service, demo):
         expected = {name: float(row[f"p({name})"]) for name in ("opacity", "clear")}
         for body in {"content": data}, {"files": {"image": data}}, {"content": dicom(decode(data).pixels)}:
             assert service.client.post("/predict", **body).json() == {
+                "id": ANY,
                 "label": row["answer"],
                 "probabilities": pytest.approx(expected, abs=served(service)["tolerance"]),
                 "thresholds": served(service)["thresholds"],

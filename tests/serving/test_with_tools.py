@@ -1,4 +1,4 @@
-"""The endpoint under a browser, schemathesis, `bentoml build` and a soak."""
+"""The endpoint under MLflow's UI, schemathesis, `bentoml build` and a soak."""
 
 import itertools
 import os
@@ -12,59 +12,15 @@ import psutil
 import pytest
 
 from cxrflow.imaging.phantom import phantom
+from cxrflow.serving.refusals import STATUS
 from tests.support.commands import BIN, ROOT, until
 from tests.support.images import dicom, xray
-from tests.support.models import add_version, altered, reordered, set_champion
+from tests.support.models import add_version, reordered, set_champion
 from tests.support.servers import Server, endpoint, metric, mlflow_server, served
 
 pytestmark = pytest.mark.servers
 
 SICK = xray(900, opacity=True)
-
-
-def test_the_page_by_keyboard_on_a_phone(remote, mlflow, bundle, page, tmp_path):
-    hostile, requested = "<img src=x onerror=alert(1)>", []
-    add_version(remote, "page", altered(bundle, tmp_path / "named", classes=[hostile, "clear"]))
-    page.on("request", lambda request: requested.append(request.url))
-    page.set_viewport_size({"width": 360, "height": 740})
-    # Playwright starts to catch choosers without waiting, so a key pressed straight after could open one unseen.
-    page.on("filechooser", lambda _: None)
-
-    def choose(name, data):
-        with page.expect_file_chooser() as chooser:
-            page.keyboard.press("Space")
-        chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": data})
-
-    with endpoint(tmp_path, "page/1", mlflow.url, CXRFLOW_API_KEYS="key") as server:
-        page.goto(server.url)
-        page.keyboard.press("Tab")
-        page.keyboard.type("key")
-        page.keyboard.press("Tab")
-        choose("notes.txt", b"words")
-        page.get_by_text("not DICOM").wait_for()
-        choose(f"{hostile}.dcm", dicom(phantom(900, opacity=True)))
-        page.get_by_text("The report is ready").wait_for()
-        texts = [page.inner_text(f"#{name}") for name in ("label", "name", "model", "gate")]
-        assert texts == [hostile, f"{hostile}.dcm", "page, version 1", "passed"]
-        assert [image.evaluate("image => image.naturalWidth") for image in page.locator("img").all()] == [768, 768]
-        assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
-        page.evaluate("() => { window.print = () => { document.title = 'printed' } }")
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        assert page.title() == "printed"
-        page.emulate_media(media="print")
-        assert [page.is_visible(f"#{name}") for name in ("drop", "notice", "overlay")] == [False, True, True]
-        page.goto(f"{server.url}/docs")
-        page.get_by_text("An answer or an error for each image").wait_for()
-    assert all(url.startswith((server.url, "data:")) for url in requested)
-
-
-def test_a_dropped_file_is_examined(service, page):
-    page.goto(service.url)
-    make = "bytes => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(bytes)], 'a')); return t }"
-    page.dispatch_event("#drop", "drop", {"dataTransfer": page.evaluate_handle(make, list(SICK))})
-    page.get_by_text("The report is ready").wait_for()
-    assert page.inner_text("#label") == "opacity"
 
 
 def test_promoting_in_the_mlflow_ui_changes_the_answer(remote, mlflow, bundle, page, tmp_path):
@@ -90,7 +46,12 @@ def test_the_openapi_description_holds(service, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
-    # Nor will they ever get an answer, so check those here.
+    for route in service.client.get("/openapi.json").json()["paths"].values():
+        for status, response in next(iter(route.values()))["responses"].items():
+            examples = response["content"].get("application/json", {}).get("examples", {}).values()
+            assert {STATUS[example["value"]["error"]["code"]] for example in examples} == {int(status)} - {200}
+
+    # Random bytes never get an answer, so check those here.
     description = service.client.get("/openapi.json").json()
     for route in "/predict", "/predict/batch", "/explain":
         schema = description["paths"][route]["post"]["responses"]["200"]["content"]["application/json"]["schema"]

@@ -10,12 +10,15 @@ from cxrflow.data.outcomes import Forgetting
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.inference.bundle import INDEX, SEEN, has_seen
+from cxrflow.monitoring.forgetting import forget_answers
 from cxrflow.registry.bundles import BUNDLE, download
 from cxrflow.registry.versions import all_versions
 
 
 def forget(home: Home, patient: str, source: str | None, erase: bool) -> Forgetting:
-    done, found = erasing.forget(home, patient, source, erase)
+    done, found = erasing.forget(
+        home, patient, source, erase, lambda whom, images: forget_answers(home, whom.names, images, erase)
+    )
     models, unknown = [], []
     try:
         for version in all_versions(home) if home.settings.tracking_uri or home.database.exists() else ():

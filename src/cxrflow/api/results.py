@@ -121,6 +121,37 @@ class Versions(list[Version]):
         return str(self.table.to_string(index=False)) if self else "no versions"
 
 
+@dataclass(frozen=True)
+class Monitored:
+    """How one version has done in one role. A metric is missing where too few patients have a label."""
+
+    version: int
+    shadow: bool
+    answers: int
+    labelled: int
+    metrics: dict[str, float]  # The recipe's primary one first.
+    intervals: dict[str, tuple[float, float]]  # 95%.
+    promised: dict[str, float]  # By its evaluation.
+    refused: int
+    falls: list[str]  # Clearly below a floor.
+    comparison: str | None  # Of a shadow, with the version that answered.
+    comparison_reason: str | None
+    report: str
+    run_id: str  # In MLflow.
+
+
+class Monitoring(list[Monitored]):
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each version and role."""
+        return _frame(
+            {key: getattr(of, key) for key in ("version", "shadow", "answers", "labelled")} | of.metrics for of in self
+        )
+
+    def __repr__(self) -> str:
+        return str(self.table.to_string(index=False)) if self else "no answers"
+
+
 @dataclass(frozen=True, repr=False)
 class Model:
     """A registered version, loaded."""

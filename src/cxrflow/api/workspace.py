@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from cxrflow.api.isolation import isolated
-from cxrflow.api.results import CrossValidation, DataCheck, Model, RunResult, Versions
+from cxrflow.api.results import CrossValidation, DataCheck, Model, Monitoring, RunResult, Versions
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.files import whole_folder, write_text
 from cxrflow.home import Home
@@ -255,6 +255,19 @@ class Workspace:
         return rollback(self.home, name, to, force)
 
     @isolated
+    def monitor(
+        self, model: str, source: Sources | Path = (), columns: "Columns" = (), skip_tables: str | Sequence[str] = ()
+    ) -> Monitoring:
+        """How the answers that endpoints gave have done against their labels, for each version and role.
+
+        Each `source` is first matched to the answers. It is a source's name, a labelled folder, or a table alone.
+        """
+        from cxrflow.api.monitoring import monitor
+        from cxrflow.data.sources.amendments import Amendments
+
+        return monitor(self.home, model, _listed(source), Amendments.typed(columns, skip_tables))
+
+    @isolated
     def load(self, model: str) -> Model:
         """`name` (its champion), `name@alias` or `name/VERSION`."""
         from cxrflow.registry.bundles import load_bundle
@@ -302,7 +315,7 @@ def located_recipe(recipe: AnyRecipe, source: Sources = (), changes: Changes = N
     return located(load_recipe(given, _listed(source), _as_typed(changes)), beside)
 
 
-def _listed(sources: Sources) -> Sequence[str]:
+def _listed(sources: Sources | Path) -> Sequence[str]:
     return [str(sources)] if isinstance(sources, str | Path) else sources
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import decode
-from cxrflow.imaging.radiograph import Grey
+from cxrflow.imaging.radiograph import Grey, Radiograph
 from cxrflow.imaging.transforms import prepare, thumbnail
 from cxrflow.inference.bundle import FAST_HEAD, GOLDEN, GUARD, HEAD, Bundle, Precision, network_file
 from cxrflow.inference.calibration import Calibration, Floats
@@ -81,9 +81,13 @@ class Predictor:
 
     def admit(self, data: bytes) -> Admitted:
         image = decode(data)
-        small = thumbnail(image.pixels)
+        return self.admit_decoded(image, thumbnail(image.pixels))
+
+    def admit_decoded(self, image: Radiograph, small: Grey, prepared: Grey | None = None) -> Admitted:
+        """`small` is its thumbnail. It is `prepared` already if another model with the same steps has had it."""
         self.guard.check(image, small)
-        return Admitted(image.pixels, small, prepare(image.pixels, self.bundle.preprocess))
+        prepared = prepare(image.pixels, self.bundle.preprocess) if prepared is None else prepared
+        return Admitted(image.pixels, small, prepared)
 
     def answer(self, image: Admitted, alone: bool = False) -> dict[str, Any]:
         calibration, classes = self.bundle.calibration, self.bundle.classes

@@ -1,4 +1,7 @@
-"""Telling CXRFLOW_WEBHOOK how a run ended. An error's message may name files or patients, so none is sent."""
+"""Telling CXRFLOW_WEBHOOK how a run ended, or what `monitor` found.
+
+An error's message may name files or patients, so none is sent.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -16,7 +19,7 @@ FORMAT = 1
 class Outcome(BaseModel, frozen=True):
     recipe: str
     model: str
-    outcome: Literal["registered", "unchanged", "failed", "unknown"]
+    outcome: Literal["registered", "unchanged", "failed", "unknown", "below_floor"]
     run: str | None = None
     data_version: str | None = None
     failed_step: str | None = None
@@ -24,6 +27,7 @@ class Outcome(BaseModel, frozen=True):
     gate: str | None = None
     comparison: str | None = None
     metrics: dict[str, float] | None = None
+    falls: list[str] | None = None
 
     @classmethod
     def of(
@@ -50,6 +54,7 @@ class Outcome(BaseModel, frozen=True):
             "unchanged": f"nothing has changed since {version}",
             "failed": f"failed at {self.failed_step}",
             "unknown": "the outcome is unknown, because the object store cannot be read",
+            "below_floor": f"{version} has fallen below a floor: {'; '.join(self.falls or ())}",
         }
         return f"cxrflow {self.recipe}: {said[self.outcome]}"
 
@@ -58,7 +63,7 @@ def announce(settings: Settings, outcome: Outcome) -> None:
     """A chat service shows `text`. The URL is a secret, so no message quotes it."""
     if not settings.webhook:
         return
-    body = {"format": FORMAT, "text": outcome.text, **outcome.model_dump()}
+    body = {"format": FORMAT, "text": outcome.text, **outcome.model_dump(exclude=None if outcome.falls else {"falls"})}
     try:
         response = httpx.post(settings.webhook.get_secret_value(), json=body, timeout=30)
     except (httpx.HTTPError, httpx.InvalidURL) as error:

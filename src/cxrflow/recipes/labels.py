@@ -6,6 +6,7 @@ from functools import lru_cache
 
 NORMAL = "normal"
 UNRECORDED = "*"  # Among an image's unknown findings: all those that its source has no word for.
+NO_LABEL = frozenset({"", "-", "?", "todo", "unknown", "n/a", "nan", "null", "#n/a"})
 
 _SYNONYMS = {
     "covid": "covid-19",

@@ -31,8 +31,12 @@ class Access:
         if self._keys:
             scheme, _, offered = request.headers.get("authorization", "").partition(" ")
             known = [hmac.compare_digest(offered.strip().encode("latin-1"), key) for key in self._keys]
-            if scheme.lower() != "bearer" or not any(known):
-                raise RequestError("unauthorized", "send an API key as 'Authorization: Bearer KEY'")
+            if not scheme:
+                raise RequestError("unauthorized", "no API key was sent: send one as 'Authorization: Bearer KEY'")
+            if scheme.lower() != "bearer":
+                raise RequestError("unauthorized", "the Authorization header must be the word Bearer, and then the key")
+            if not any(known):
+                raise RequestError("unauthorized", "the API key is wrong: it is not one of this endpoint's")
         # `bentoml serve --host` goes round `check_address`, so look at where the connection came in.
         elif not self._open_to_all and not _is_loopback(request.scope["server"][0]):
             raise RequestError("unauthorized", f"this endpoint answers on loopback only: {_ADVICE}")

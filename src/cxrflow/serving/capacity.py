@@ -1,6 +1,6 @@
-"""Limits on what the endpoint holds at once. Past them a request gets a 503 at once, and does not wait."""
+"""Limits on what the endpoint holds at once. Past them a request gets a 503, and joins no queue."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cxrflow.serving.refusals import RequestError
@@ -8,7 +8,13 @@ from cxrflow.serving.refusals import RequestError
 MAX_BATCH = 32
 MAX_WAITING_IMAGES = 96
 MAX_WAITING_EXPLANATIONS = 2
+MAX_WAITING_LABELS = 256
 MAX_HELD_BYTES = 512 * 1024 * 1024
+STUCK_SECONDS = 3.0  # A worker whose threads have all been at one image for so long is not ready for more.
+
+
+def overloaded(what: str) -> RequestError:
+    return RequestError("overloaded", f"too many {what} are in hand: try again shortly")
 
 
 class Allowance:
@@ -18,19 +24,11 @@ class Allowance:
         self._free, self._what = limit, what
 
     @contextmanager
-    def share(self, amount: int = 0) -> Iterator[Callable[[int], None]]:
-        """Take `amount`, and yield a function that takes more. All of it is given back at the end."""
-        held = 0
-
-        def take(more: int) -> None:
-            nonlocal held
-            if more > self._free:
-                raise RequestError("overloaded", f"too many {self._what} are in hand: try again shortly")
-            self._free -= more
-            held += more
-
+    def share(self, amount: int) -> Iterator[None]:
+        if amount > self._free:
+            raise overloaded(self._what)
+        self._free -= amount
         try:
-            take(amount)
-            yield take
+            yield
         finally:
-            self._free += held
+            self._free += amount

@@ -28,6 +28,15 @@ REFUSED = Gauge(
     multiprocess_mode="livemax",
 )
 REGISTRY_UP = Gauge("cxrflow_registry_up", "Whether MLflow answered the last poll.", multiprocess_mode="livemin")
+RECORD_UP = Gauge("cxrflow_record_up", "Whether the last write to the record worked.", multiprocess_mode="livemin")
+RECORD_UP.set(1)
+RECORDS_DROPPED = Counter("cxrflow_records_dropped", "Answers and refusals that could not be recorded.")
+SHADOWED = Counter("cxrflow_shadowed", "Images that the challenger scored, or skipped under load.", ["outcome"])
+BELOW_FLOOR = Gauge(
+    "cxrflow_below_floor",
+    "1 while `cxrflow monitor` last found the served version clearly below a floor.",
+    multiprocess_mode="livemax",
+)
 DRIFT = Gauge(
     "cxrflow_drift",
     "Population stability index of recent inputs and scores against the training reference.",
@@ -42,6 +51,7 @@ def record_swap(before: Version | None, now: Version) -> None:
         SERVING.labels(before.name, before.number, before.gate).set(0)
     SERVING.labels(now.name, now.number, now.gate).set(1)
     CREATED.set(now.created)
+    BELOW_FLOOR.set(now.is_below_floor)
 
 
 def record_refusal(current: str | None) -> None:

@@ -1,5 +1,6 @@
 """The endpoint's OpenAPI description."""
 
+from itertools import groupby
 from typing import Any
 
 from cxrflow import __version__
@@ -26,6 +27,7 @@ def _named(name: str) -> Schema:
 
 
 _ANSWER = {
+    "id": {**_TEXT, "description": "Under which the answer is recorded. `/feedback` takes it."},
     "label": {**_TEXT, "description": "The class. A multi-label model gives `labels` in its place."},
     "labels": {"type": "array", "items": _TEXT},
     "probabilities": _BY_NAME,
@@ -43,6 +45,12 @@ _PICTURE = {**_TEXT, "description": "A PNG, as a data URL."}
 _SCHEMAS = {
     "Answer": _record(_ANSWER, _BY_KIND),
     "Explanation": _record({**_ANSWER, "explains": _TEXT, "image": _PICTURE, "overlay": _PICTURE}, _BY_KIND),
+    "Label": {
+        "oneOf": [
+            _record({"id": _TEXT, "label": _TEXT}),
+            _record({"id": _TEXT, "labels": {"type": "array", "items": _TEXT}}),
+        ]
+    },
     "Error": _record({"error": _record({"code": {"enum": list(STATUS)}, "message": _TEXT})}),
     "Model": _record(
         {
@@ -64,22 +72,45 @@ _SCHEMAS = {
                 ],
             },
             "registry_reachable": _FLAG,
+            "shadow": {
+                "description": "The challenger that scores too.",
+                "oneOf": [{"type": "null"}, _record(_IDENTITY)],
+            },
         }
     ),
 }
 
 
+_EXAMPLES = {
+    "malformed": "the image is damaged: image file is truncated",
+    "unauthorized": "the API key is wrong: it is not one of this endpoint's",
+    "not_found": "no answer of this endpoint has that id: send the `id` as it was given",
+    "too_large": f"the request is over the limit of {MAX_BYTES // 2**20} MiB",
+    "not_an_image": "the file is not DICOM, or in a picture format that is known",
+    "not_a_chest_xray": "its DICOM tags say that it is not a frontal view",
+    "no_champion": "the endpoint is starting",
+    "overloaded": "too many requests are in hand: try again shortly",
+    "not_recorded": "the record cannot be written: send the label again later",
+}
+
+
+def _refusals(codes: list[str]) -> Schema:
+    responses = {}
+    for status, alike in groupby(sorted(codes, key=STATUS.__getitem__), STATUS.__getitem__):
+        examples = {code: {"value": {"error": {"code": code, "message": _EXAMPLES[code]}}} for code in alike}
+        responses[str(status)] = {
+            "description": " or ".join(f"`{code}`" for code in examples),
+            "content": {"application/json": {"schema": _named("Error"), "examples": examples}},
+        }
+    return responses
+
+
 def specification(needs_key: bool) -> Schema:
     def operation(
-        summary: str, reply: Schema, errors: list[int], guarded: bool = True, kind: str = "application/json"
+        summary: str, reply: Schema, errors: list[str], guarded: bool = True, kind: str = "application/json"
     ) -> Schema:
         responses: Schema = {"200": {"description": summary, "content": {kind: {"schema": reply}}}}
-        for status in sorted([*errors, 401] if guarded else errors):
-            codes = " or ".join(f"`{code}`" for code in STATUS if STATUS[code] == status)
-            responses[str(status)] = {
-                "description": codes,
-                "content": {"application/json": {"schema": _named("Error")}},
-            }
+        responses |= _refusals([*errors, "unauthorized"] if guarded else errors)
         return {"summary": summary, "responses": responses, "security": [{"key": []}] if guarded and needs_key else []}
 
     def form(field: Schema) -> Schema:
@@ -93,7 +124,9 @@ def specification(needs_key: bool) -> Schema:
         "content": form({"type": "array", "items": _FILE, "minItems": 1, "maxItems": MAX_BATCH}),
     }
     each = {"type": "array", "items": {"oneOf": [_named("Answer"), _named("Error")]}}
-    of_images, alive = [400, 413, 415, 422, 503], _record({"status": {"const": "ok"}})
+    label = {"required": True, "content": {"application/json": {"schema": _named("Label")}}}
+    of_bodies, alive = ["malformed", "too_large", "no_champion", "overloaded"], _record({"status": {"const": "ok"}})
+    of_images, of_labels = [*of_bodies, "not_an_image", "not_a_chest_xray"], [*of_bodies, "not_found", "not_recorded"]
     return {
         "openapi": "3.1.0",
         "info": {
@@ -110,7 +143,7 @@ def specification(needs_key: bool) -> Schema:
             },
             "/predict/batch": {
                 "post": {
-                    **operation("An answer or an error for each image, in order", each, [400, 413, 503]),
+                    **operation("An answer or an error for each image, in order", each, of_bodies),
                     "requestBody": several,
                 }
             },
@@ -120,10 +153,13 @@ def specification(needs_key: bool) -> Schema:
                     "requestBody": one,
                 }
             },
-            "/model": {"get": operation("What is being served", _named("Model"), [503])},
+            "/feedback": {
+                "post": {**operation("Give an answer its true label", _named("Label"), of_labels), "requestBody": label}
+            },
+            "/model": {"get": operation("What is being served", _named("Model"), ["no_champion"])},
             "/metrics": {"get": operation("Prometheus metrics", _TEXT, [], kind="text/plain")},
             "/livez": {"get": operation("The process is up", alive, [], guarded=False)},
-            "/readyz": {"get": operation("A model is loaded", alive, [503], guarded=False)},
+            "/readyz": {"get": operation("It can answer", alive, ["no_champion", "overloaded"], guarded=False)},
         },
         "components": {"schemas": _SCHEMAS, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
     }

@@ -15,11 +15,13 @@ STATUS = {
     "internal": 500,
     "no_champion": 503,
     "overloaded": 503,
+    "not_recorded": 503,
 }
 _HEADERS = {
     "unauthorized": {"WWW-Authenticate": "Bearer"},
     "no_champion": {"Retry-After": "5"},
     "overloaded": {"Retry-After": "1"},
+    "not_recorded": {"Retry-After": "5"},
 }
 
 

@@ -22,29 +22,29 @@ from cxrflow.serving.access import Access
 from cxrflow.serving.logs import log
 from cxrflow.serving.refusals import RequestError, refuse
 from cxrflow.serving.routes import Routes
-from cxrflow.serving.watcher import Watcher
 
 Handler = Callable[[Request], Awaitable[Response]]
 
 _BENTOML = frozenset({"/schema.json", "/static_content/swagger-ui.css", "/static_content/swagger-ui-bundle.js"})
-_NEED_A_KEY = frozenset({"/predict", "/predict/batch", "/explain", "/model", "/metrics"})
+_NEED_A_KEY = frozenset({"/predict", "/predict/batch", "/explain", "/feedback", "/model", "/metrics"})
+_SCRIPTS = Path(__file__).with_name("static")
 _UNLOGGED = frozenset({"/livez", "/readyz", "/metrics"})
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
 async def _script(request: Request) -> Response:
-    return FileResponse(Path(__file__).with_name("static") / request.scope["path"].lstrip("/"))
+    return FileResponse(_SCRIPTS / request.scope["path"].lstrip("/"), media_type="text/javascript")
 
 
 class Router:
-    def __init__(self, app: ASGIApp, watcher: Watcher, access: Access) -> None:
+    def __init__(self, app: ASGIApp, routes: Routes, access: Access) -> None:
         self._bentoml = app
         self._access = access
-        routes = Routes(watcher, self._access)
         self._handlers: dict[str, tuple[str, Handler]] = {
             "/predict": ("POST", routes.predict),
             "/predict/batch": ("POST", routes.batch),
             "/explain": ("POST", routes.explain),
+            "/feedback": ("POST", routes.feedback),
             "/model": ("GET", routes.model),
             "/livez": ("GET", routes.livez),
             "/readyz": ("GET", routes.readyz),
@@ -52,8 +52,7 @@ class Router:
             "/openapi.json": ("GET", routes.openapi),
             "/": ("GET", routes.page),
             "/docs": ("GET", routes.docs),
-            "/upload.js": ("GET", _script),
-            "/docs.js": ("GET", _script),
+            **{f"/{path.name}": ("GET", _script) for path in _SCRIPTS.glob("*.js")},
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,6 +79,8 @@ class Router:
             {"X-Request-ID": request_id, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         )
         await response(scope, receive, send)
+        if call := getattr(request.state, "call", None):
+            call.sent.set()
 
         seconds = time.perf_counter() - began
         metrics.REQUESTS.labels(route, response.status_code).inc()

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -13,16 +13,20 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from cxrflow.errors import ImageError
 from cxrflow.imaging.parallel import CORES
 from cxrflow.pages import render
-from cxrflow.serving import answers, capacity, metrics
+from cxrflow.serving import capacity, feedback, metrics
 from cxrflow.serving.access import Access
+from cxrflow.serving.answers import Answerer, Call
 from cxrflow.serving.capacity import Allowance
+from cxrflow.serving.feedback import Feedback
 from cxrflow.serving.openapi import specification
 from cxrflow.serving.refusals import RequestError
-from cxrflow.serving.uploads import read_images
+from cxrflow.serving.uploads import Uploads
 from cxrflow.serving.watcher import Served, Watcher
 
-Work = Callable[[Served, bytes], dict[str, Any]]
+Work = Callable[[Call, bytes], dict[str, Any]]
 
+THREADS = min(CORES, 16) + 1  # This also bounds how many images are being decoded at once.
+CALLER_GONE = 499  # As nginx logs it. Nobody receives it.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -30,33 +34,34 @@ _POLICY = (
 
 
 class Routes:
-    def __init__(self, watcher: Watcher, access: Access) -> None:
-        self._watcher, self._access = watcher, access
-        self._bytes = Allowance(capacity.MAX_HELD_BYTES, "uploads")
+    def __init__(self, watcher: Watcher, access: Access, answerer: Answerer, labeller: Feedback) -> None:
+        self._watcher, self._access, self._answerer, self._labeller = watcher, access, answerer, labeller
+        self._uploads = Uploads()
         self._images = Allowance(capacity.MAX_WAITING_IMAGES, "images")
         self._explanations = Allowance(capacity.MAX_WAITING_EXPLANATIONS, "explanations")
-        # The number of threads also bounds how many decoded images exist at once.
-        self._predicting = ThreadPoolExecutor(min(CORES, 16) + 1, "predict")
+        self._labels = Allowance(capacity.MAX_WAITING_LABELS, "labels")
+        self._predicting = ThreadPoolExecutor(THREADS, "predict")
         self._explaining = ThreadPoolExecutor(1, "explain")
+        self._labelling = ThreadPoolExecutor(8, "feedback")
 
     async def predict(self, request: Request) -> Response:
-        return await self._single(request, answers.predict, self._images, self._predicting)
+        return await self._answer(request, self._answerer.predict, self._images, self._predicting)
 
     async def explain(self, request: Request) -> Response:
-        return await self._single(request, answers.explain, self._explanations, self._explaining)
+        return await self._answer(request, self._answerer.explain, self._explanations, self._explaining)
 
     async def batch(self, request: Request) -> Response:
-        self._served()
-        with self._bytes.share() as reserve:
-            images = await read_images(request, capacity.MAX_BATCH, reserve)
-            with self._images.share(len(images)):
-                served, loop = self._served(), asyncio.get_running_loop()
-                jobs = [loop.run_in_executor(self._predicting, _answer_or_error, served, data) for data in images]
-                return JSONResponse(await asyncio.gather(*jobs))
+        return await self._answer(request, self._answer_or_error, self._images, self._predicting, capacity.MAX_BATCH)
+
+    async def feedback(self, request: Request) -> Response:
+        async with self._uploads.read(request, limit=feedback.MAX_BODY) as (body,):
+            with self._labels.share(1):
+                taken = self._labelling.submit(self._labeller.take, self._served(), body)
+                return JSONResponse(await asyncio.wrap_future(taken))
 
     async def model(self, _: Request) -> Response:
         served, watcher = self._served(), self._watcher
-        bundle = served.predictor.bundle
+        bundle, shadow = served.predictor.bundle, self._answerer.shadow and self._answerer.shadow.version
         return JSONResponse(
             {
                 **served.version.identity,
@@ -71,6 +76,7 @@ class Routes:
                 "drift": served.drift.indices(),
                 "refused": dataclasses.asdict(refusal) if (refusal := watcher.refusal) else None,
                 "registry_reachable": watcher.registry_problem is None,
+                "shadow": shadow.identity if shadow else None,
             }
         )
 
@@ -82,6 +88,8 @@ class Routes:
             # The probe is open to all, and a gate's reasons are not.
             raise RequestError("no_champion", "the champion was refused: /model says why")
         self._served()
+        if self._answerer.is_stuck(THREADS, capacity.STUCK_SECONDS):
+            raise RequestError("overloaded", "every thread is held up by a slow image")
         return await self.livez(request)
 
     async def metrics(self, _: Request) -> Response:
@@ -101,12 +109,30 @@ class Routes:
             render(template, needs_key=self._access.needs_key), headers={"Content-Security-Policy": _POLICY}
         )
 
-    async def _single(self, request: Request, work: Work, queue: Allowance, pool: ThreadPoolExecutor) -> Response:
+    async def _answer(
+        self, request: Request, work: Work, queue: Allowance, pool: ThreadPoolExecutor, at_most: int = 1
+    ) -> Response:
         self._served()
-        with self._bytes.share() as reserve:
-            (data,) = await read_images(request, 1, reserve)
-            with queue.share(1):
-                return JSONResponse(await asyncio.get_running_loop().run_in_executor(pool, work, self._served(), data))
+        async with self._uploads.read(request, at_most) as images:
+            with queue.share(len(images)):
+                call = request.state.call = Call(self._served())
+                jobs = [pool.submit(work, call, data) for data in images]
+                listening = asyncio.create_task(_stop_when_gone(request, call, jobs))
+                outcomes = await asyncio.gather(*map(asyncio.wrap_future, jobs), return_exceptions=True)
+                listening.cancel()
+        if call.gone:
+            return Response(status_code=CALLER_GONE)
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return JSONResponse(outcomes if at_most > 1 else outcomes[0])
+
+    def _answer_or_error(self, call: Call, data: bytes) -> dict[str, Any]:
+        try:
+            return self._answerer.predict(call, data)
+        except ImageError as error:
+            metrics.REFUSALS.labels(error.code).inc()
+            return error.as_json()
 
     def _served(self) -> Served:
         if served := self._watcher.served:
@@ -114,9 +140,9 @@ class Routes:
         raise RequestError("no_champion", self._watcher.absence)
 
 
-def _answer_or_error(served: Served, data: bytes) -> dict[str, Any]:
-    try:
-        return answers.predict(served, data)
-    except ImageError as error:
-        metrics.REFUSALS.labels(error.code).inc()
-        return error.as_json()
+async def _stop_when_gone(request: Request, call: Call, jobs: list[Future[dict[str, Any]]]) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    call.gone = True
+    for job in jobs:
+        job.cancel()

@@ -139,7 +139,10 @@ class Watcher:
         return self.served.version if self.served else self._last_served()
 
     def _is_serving(self, version: Version) -> bool:
-        return self.served is not None and self.served.version.key == version.key
+        """`version` is as the registry has it now, with what `monitor` last found."""
+        if serving := self.served is not None and self.served.version.key == version.key:
+            metrics.BELOW_FLOOR.set(version.is_below_floor)
+        return serving
 
     def _is_due(self, version: Version) -> bool:
         return time.monotonic() >= self._retry_at.get(version.key, 0)
@@ -163,6 +166,7 @@ class Watcher:
     def _withdraw(self, version: Version) -> None:
         (self._folder / "served.json").unlink(missing_ok=True)
         self.served = None
+        metrics.BELOW_FLOOR.set(0)
         metrics.SERVING.labels(version.name, version.number, version.gate).set(0)
 
     def _last_served(self) -> Version | None:

@@ -4,8 +4,9 @@ Each step can be repeated. A journal of hashes lets a second attempt finish once
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -26,6 +27,9 @@ from cxrflow.home import Home
 FORMAT = 1
 BEYOND = "the folders that were added, other workspaces, backups, and what a bucket or Kubeflow keeps by itself"
 
+# From the patient and their image files, to the number of their rows in tables that are kept apart from the data.
+Elsewhere = Callable[[Patient, list[Path]], dict[str, int]]
+
 
 class _Journal(BaseModel, frozen=True):
     format: int = FORMAT
@@ -43,15 +47,17 @@ class _Plan:
     mentions: set[str] = field(default_factory=set)
 
 
-def forget(home: Home, typed: str, source: str | None, erase: bool) -> tuple[Forgetting, Patient]:
-    """The result names no models yet."""
+def forget(
+    home: Home, typed: str, source: str | None, erase: bool, elsewhere: Elsewhere = lambda *_: {}
+) -> tuple[Forgetting, Patient]:
+    """The result names no models yet. `elsewhere` is called first, while the patient's images are still there."""
     if not (wanted := identifier(typed)):
         raise UsageError(f"'{typed}' stands for an unknown patient, and is no id")
     (mark,) = marks_of(home, [name := f"patient {wanted}"])
     path = home.state / "forgetting" / f"{content_hash(f'{mark} {source}'.encode())}.json"
     journal = _Journal.model_validate_json(path.read_bytes()) if path.exists() else _Journal()
     require_format("the unfinished `data forget`", journal.format, FORMAT)
-    present, unreached = history.required(versions.snapshot(home)), []
+    present, unreached = versions.snapshot(home), []
     with open_repository(home) as repository:
         try:
             on_remote = remote.fetch_versions(repository)
@@ -59,7 +65,8 @@ def forget(home: Home, typed: str, source: str | None, erase: bool) -> tuple[For
             on_remote, unreached = set(), [f"the remote: {error}"]
         patient = search(_distinct(repository), typed, source, journal.images, home.cache, home.hash_key())
         plan = _plan(repository, patient, erase)
-    reports = traces.erase_from_reports(home, patient, plan.files, erase=False)
+        images = [path for path in map(repository.path, sorted(patient.images)) if path.exists()]
+    reports = elsewhere(patient, images) | traces.erase_from_reports(home, patient, plan.files, erase=False)
     if not (plan.replaced or reports or path.exists() or mark in Forgotten.read(home).marks):
         raise CxrflowError(
             f"no version holds a patient {typed}" + "".join(f"; not reached: {why}" for why in unreached)
@@ -69,7 +76,7 @@ def forget(home: Home, typed: str, source: str | None, erase: bool) -> tuple[For
         doomed = (journal.objects | plan.dropped) - plan.kept
         write_text(path, _Journal(images=patient.images, objects=doomed).model_dump_json())
         Forgotten.read(home).add(home, [name, *patient.images], plan.replaced)
-        if present in plan.replaced:
+        if present and present in plan.replaced:
             versions.restore(home, plan.replaced[present])
         history.replace_in_history(home, plan.replaced)
         traces.erase_from_reports(home, patient, plan.files, erase=True)
