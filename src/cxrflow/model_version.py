@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 OVERRIDE = "override"
+HIDDEN = "mlflow.cxrflow."  # The UI neither shows nor edits a tag with this prefix. `Version.tags` leaves it off.
 _YES = ("true", "yes", "on", "1")
 
 Parsed = TypeVar("Parsed")
@@ -27,12 +28,13 @@ class Version:
 
     @classmethod
     def of(cls, found: Any) -> "Version":
+        hidden = {key.removeprefix(HIDDEN): value for key, value in found.tags.items() if key.startswith(HIDDEN)}
         return cls(
             found.name,
             int(found.version),
             found.run_id,
             found.source,
-            dict(found.tags),
+            {key: value for key, value in found.tags.items() if not key.startswith(HIDDEN)} | hidden,
             found.creation_timestamp / 1000,
             tuple(found.aliases),
         )

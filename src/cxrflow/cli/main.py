@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from cxrflow import __version__
-from cxrflow.cli import cache, cluster, data, demo, models, pipeline, scoring, servers, stages, studies
+from cxrflow.cli import cache, cluster, data, demo, models, pipeline, scoring, servers, stages, studies, ui
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.telemetry import opt_out
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in demo, pipeline, studies, cluster, models, scoring, stages, servers, cache:
+for commands in demo, pipeline, studies, cluster, models, scoring, stages, servers, ui, cache:
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 

@@ -1,57 +1,96 @@
-"""What a model version says of itself in MLflow: its tags, and its description."""
+"""The paragraphs that cxrflow keeps up to date at the top of a description in MLflow, above whatever else is there.
 
-import json
-from collections.abc import Mapping
+Each is one line, and ends in a hidden seal: a hash of that line. So cxrflow replaces only what it wrote itself.
+"""
 
-from cxrflow.evaluation.report import Report
-from cxrflow.model_version import OVERRIDE
-from cxrflow.recipes.schema import Recipe
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
 
-_TAG_LENGTH = 4000
+from cxrflow.home import Home
+from cxrflow.model_version import HIDDEN, Version
+from cxrflow.registry.connection import connect, upsert
 
-
-def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerprint: str) -> dict[str, str]:
-    return {
-        "recipe": recipe.name,
-        "about": _about(recipe, lineage),
-        "gate": report.gate.outcome,
-        "gate_reason": report.gate.reason[:_TAG_LENGTH],
-        "comparison": report.comparison.outcome,
-        "comparison_reason": report.comparison.reason[:_TAG_LENGTH],
-        "compared_with": str(report.comparison.champion or "none"),
-        "classes": json.dumps(recipe.classes),
-        "changes_classes": str(report.comparison.changes_classes).lower(),
-        "metrics": json.dumps({name: round(value, 4) for name, value in report.figures().items()}),
-        "headline": report.headline()[:_TAG_LENGTH],
-        "data_version": lineage["data_version"],
-        "code_version": lineage["code_version"],
-        "fingerprint": fingerprint,
-    }
+LONGEST = 5000  # MLflow's column holds no more.
+_MONITORING, _MONITORING_RUN = "page.monitoring", "page.monitoring_run"
+_MONITORING_TITLE = "**Monitoring:**"
+_SEALED = re.compile(r"^(.*?)<!--cxrflow ([0-9a-f]{8})-->(?:\r?\n){0,2}", re.MULTILINE)
+_EDITED = "*Edited by hand, and no longer kept up to date:* "
+# Besides Markdown's own signs, the UI makes links of addresses and @names, and pictures of :words:.
+_MARKUP = re.compile(r"[\\`*\[\]<>&!~|@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
-def _about(recipe: Recipe, lineage: Mapping[str, str]) -> str:
-    return " ".join(filter(None, [recipe.description, *map(lineage.get, ("stand_ins", "origin"))]))[:_TAG_LENGTH]
+@dataclass(frozen=True)
+class Paragraph:
+    title: str  # Markdown.
+    text: str  # Plain, and cut short if there is no room.
+    links: str = ""  # Markdown.
+
+    def markdown(self, room: int) -> str:
+        return " ".join(filter(None, [self.title, plain(self.text, room), self.links]))
 
 
-def description_of(recipe: Recipe, lineage: Mapping[str, str], report: Report) -> str:
-    """Markdown, which is how the MLflow UI shows it."""
-    paragraphs = [
-        _plain(_about(recipe, lineage)[:500]),
-        f"**Test data:** {_plain(report.headline()[:500])}.",
-        f"**Gate {report.gate.outcome}:** {_plain(report.gate.reason[:1500])}.",
-        f"**Comparison {report.comparison.outcome}:** {_plain(report.comparison.reason[:1000])}.",
-        f"**Audit:** {_plain(report.audit.findings[0][:1000])}",
-    ]
-    needs = ["failed the gate"] * (report.gate.outcome == "failed")
-    needs += ["changes the set of classes"] * report.comparison.changes_classes
-    if needs:
-        paragraphs.append(
-            f"**Needs an override.** This version {' and '.join(needs)}, so the endpoint serves it only if it has "
-            f"the tag `{OVERRIDE}` = `true`. Add that here, or use `cxrflow promote --force`."
-        )
-    return "\n\n".join([*paragraphs, "The model card is `card.html`, among the artifacts of the source run."]).strip()
-
-
-def _plain(text: str) -> str:
+def plain(text: str, room: int) -> str:
     """Class and site names are the user's, and must not turn into links or markup."""
-    return "".join(f"&#{ord(char)};" if char in "\\`*_[]<>&!" else char for char in text)
+    escaped = _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
+    if len(escaped) <= room:
+        return escaped
+    return re.sub(r"&[#0-9]*$", "", escaped[: room - 1]) + "…" if room else ""
+
+
+def run_page(home: Home, run_id: str) -> str:
+    with connect(home) as client:
+        return f"#/experiments/{client.get_run(run_id).info.experiment_id}/runs/{run_id}"
+
+
+def version_page(version: Version) -> str:
+    return f"#/models/{quote(version.name, safe='')}/versions/{version.number}"
+
+
+def set_monitoring(home: Home, version: Version, text: str, run_id: str) -> None:
+    """Put plain text and a link to that run on the version's page, in place of what the last call put there."""
+    # It is kept in tags too, from which every later rewriting takes it.
+    kept = {_MONITORING: text[:LONGEST], _MONITORING_RUN: run_page(home, run_id)}
+    with connect(home) as client:
+        for tag, value in kept.items():
+            upsert(client.set_model_version_tag, version.name, str(version.number), HIDDEN + tag, value)
+        found = client.get_model_version(version.name, str(version.number))
+        before = found.description or ""
+        others = [
+            Paragraph(line, "")
+            for line, seal in _SEALED.findall(before)
+            if seal == _seal(line) and not line.startswith(_MONITORING_TITLE)
+        ]
+        if (after := rewritten(before, [*others, *monitoring_of(Version.of(found))])) != before:
+            client.update_model_version(version.name, str(version.number), after)
+
+
+def monitoring_of(version: Version) -> list[Paragraph]:
+    if not (text := version.tags.get(_MONITORING)):
+        return []
+    return [Paragraph(_MONITORING_TITLE, text, f"[The monitor's run]({version.tags.get(_MONITORING_RUN, '')})")]
+
+
+def rewritten(description: str, paragraphs: Sequence[Paragraph]) -> str:
+    """Where room is short, it is cxrflow's paragraphs that give way."""
+    rest = _SEALED.sub(_what_a_person_wrote, description).strip("\r\n")
+    for room in 1500, 1000, 600, 300, 100, 0:
+        lines = [paragraph.markdown(room) for paragraph in paragraphs]
+        whole = "\n\n".join(filter(None, [*(f"{line}<!--cxrflow {_seal(line)}-->" for line in lines), rest]))
+        if len(whole) <= LONGEST:
+            return whole
+    return rest if len(rest) <= max(LONGEST, len(description)) else description
+
+
+def _what_a_person_wrote(sealed: re.Match[str]) -> str:
+    line, seal = sealed.groups()
+    for title in re.finditer(r"\*\*", line):
+        if _seal(line[title.start() :]) == seal:
+            return f"{before}\n\n" if (before := line[: title.start()]) else ""
+    return f"{_EDITED}{line}\n\n" if line.strip() else ""
+
+
+def _seal(line: str) -> str:
+    return hashlib.sha256(line.encode()).hexdigest()[:8]

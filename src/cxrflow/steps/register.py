@@ -11,10 +11,10 @@ from cxrflow.inference.bundle import Bundle, keep_only_float32
 from cxrflow.model_version import Version
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.champions import record_champion
-from cxrflow.registry.description import description_of, tags_of
 from cxrflow.registry.promotion import promote, served_version
 from cxrflow.registry.publishing import find_complete, make_challenger, publish
 from cxrflow.registry.runs import Run
+from cxrflow.registry.verdicts import description_of, tags_of
 from cxrflow.registry.versions import find_by_fingerprint
 from cxrflow.steps.results import report_result, reports_folder
 from cxrflow.steps.train import Trained
