@@ -13,6 +13,7 @@ from cxrflow.evaluation.report import Report
 from cxrflow.home import Home
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.champions import standing
+from cxrflow.registry.connection import connect
 from tests.support.commands import ROOT, cxrflow, cxrflow_json, free_port, need, shell
 from tests.support.images import fold_of
 from tests.support.servers import endpoint
@@ -55,6 +56,11 @@ def test_its_champion_answers_as_before(released):
     (listed,) = cxrflow_json(home.root, "models")
     assert (listed["aliases"], listed["headline"][:17]) == (["champion"], "balanced accuracy")
     assert standing(home, "demo").record == [1]
+    with connect(home) as client:
+        version = client.get_model_version("demo", "1")
+        assert client.get_run(version.run_id).info.run_name == "demo/1 passed"
+    assert (listed["status"], version.description[:11]) == ("served", "**Served.**")
+    assert "**Gate passed:**" in version.description
 
 
 def test_its_manifest_report_and_record_of_splits_open(released):

@@ -48,6 +48,11 @@ class Version:
         return f"{self.number}-{hashlib.sha256(f'{self.name} {self.source}'.encode()).hexdigest()[:16]}"
 
     @property
+    def is_ours(self) -> bool:
+        """A shared MLflow may hold models that cxrflow did not make."""
+        return "fingerprint" in self.tags
+
+    @property
     def gate(self) -> str:
         return "passed" if self.tags.get("gate") == "passed" else "failed"
 
@@ -86,3 +91,11 @@ class Version:
         if (serving and serving.classes != self.classes) or self.tags.get("changes_classes") == "true":
             return f"{self} changes the set of classes to {', '.join(sorted(self.classes))}"
         return None
+
+
+@dataclass(frozen=True)
+class Listed(Version):
+    """A version, and what the endpoints that follow its model's champion do with it."""
+
+    status: str | None = None  # `served`, `refused`, or `kept` by those that had it when there is none to serve.
+    status_reason: str = ""

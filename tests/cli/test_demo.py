@@ -1,15 +1,11 @@
 import re
-import sys
-
-import pytest
 
 from cxrflow.data.sources.phantoms import DEMO_VERSION
 from cxrflow.evaluation.report import Report
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.connection import connect
 from cxrflow.steps.running import STEPS
-from tests.support.commands import cxrflow, cxrflow_json, until
-from tests.support.servers import Server
+from tests.support.commands import cxrflow, cxrflow_json
 
 
 def test_the_demo_shows_a_line_a_step_an_answer_and_what_to_try(demo):
@@ -29,6 +25,7 @@ def test_the_demo_passes_the_gate_on_its_merits(demo):
     assert (report.gate.outcome, report.audit.flagged, report.comparison.outcome) == ("passed", False, "none")
     (listed,) = cxrflow_json(demo.home, "models")
     assert (listed["version"], listed["gate"], listed["aliases"]) == (1, "passed", ["champion"])
+    assert (listed["status"], listed["data_version"]) == ("served", DEMO_VERSION)
 
 
 def test_mlflow_has_the_run(demo):
@@ -41,7 +38,18 @@ def test_mlflow_has_the_run(demo):
     assert run.data.tags["data_version"] == DEMO_VERSION
     assert re.fullmatch(r"[\d.]+\+[0-9a-f]{12}", run.data.tags["code_version"])
     assert run.data.metrics["test/accuracy"] > 0.85
+    assert (run.info.run_name, sorted(run.data.metrics)[:2]) == (
+        "demo/1 passed",
+        ["Gate passed", "Test balanced accuracy"],
+    )
+    assert {"accuracy", "train_accuracy"} & run.data.metrics.keys() == {"train_accuracy"}
     assert files >= {"recipe.yaml", "card.html", "model", "plots/roc.png", "plots/confusion.png", "plots/loss.png"}
+
+
+def test_the_card_says_which_model_it_is_of(demo, predictor):
+    card = re.sub("<[^>]*>", "", (demo.workspace.state / "reports/demo/1/card.html").read_text())
+    assert re.search(r"demo, version 1 .*Evaluated20\d\d-\d\d-\d\d.*Networkcnn9,", card, re.DOTALL)
+    assert "opacity {opacity:.3g}, clear {clear:.3g}.".format(**predictor.bundle.thresholds) in card
 
 
 def test_a_second_demo_reuses_its_champion(demo):
@@ -56,15 +64,3 @@ def test_a_run_with_nothing_changed_trains_nothing_and_says_so(demo):
     assert "nothing has changed since demo/1" in done.stderr
     assert re.findall(r"✓ (\w+)", done.stderr) == ["ingest", "validate"]
     assert '"version": null' in done.stdout
-
-
-@pytest.mark.servers
-def test_the_ui_opens_on_the_training_runs_and_shows_the_card(demo, page):
-    command = [sys.executable, "-m", "cxrflow", "ui", "--port", "{port}"]
-    with Server(command, demo.home, "/health", CXRFLOW_HOME=str(demo.home)) as ui:
-        page.goto(until(lambda: re.search(r"http\S+", ui.log.read_text()))[0])
-        page.get_by_role("link", name="demo", exact=True).first.click()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("card.html", exact=True).first.click()
-        page.frame_locator("iframe").get_by_text("Gate passed").wait_for()
-        assert ui.client.get("/ajax-api/3.0/mlflow/assistant/config").status_code == 403

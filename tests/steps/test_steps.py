@@ -45,7 +45,9 @@ def test_patient_ids_file_names_and_tags_stay_out_of_mlflow(tracked, tmp_path):
     run_steps(tracked, recipe(classes=["opacity", hostile], checks={"min_per_class": 2}, **QUICK), tmp_path)
 
     shared = [*tracked.state.glob("mlflow.db*"), *(tracked.state / "artifacts").rglob("*.*")]
-    assert {"card.html", "evaluation.json", "bundle.json", "validation.json"} <= {path.name for path in shared}
+    assert {"card.html", "data.html", "evaluation.json", "bundle.json", "validation.json"} <= {
+        path.name for path in shared
+    }
     markers = [f"marker{kind}".encode() for kind in ("dir", "file", "id", "name", "place", "acc", "bad", "table")]
     for path in filter(lambda path: path.is_file(), shared):
         assert not any(marker in path.read_bytes().lower() for marker in markers), path
@@ -197,6 +199,10 @@ class TestAgainstAChampion:
         assert contest("evaluate", "register")["register"] == "demo/2 is the new champion"
         comparison = Report.read(tmp_path / "evaluate").comparison
         assert (comparison.outcome, comparison.champion, comparison.primary.value) == ("no-worse", 1, 0)
+        assert comparison.reason.endswith("the champion was demo/1")
+        with connect(tracked) as client:
+            assert client.get_registered_model("demo").tags["served"] == "version 2"
+            assert client.get_run(all_versions(tracked)[1].run_id).info.run_name == "demo/2 passed, no-worse"
         contest("register")
         assert self.aliases(tracked) == {1: (), 2: ("champion",)}
         assert "nothing has changed" in contest("validate")["validate"]

@@ -10,7 +10,7 @@ from cxrflow.data.outcomes import Forgetting
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.inference.bundle import INDEX, SEEN, has_seen
-from cxrflow.registry.bundles import BUNDLE, download
+from cxrflow.registry.downloads import BUNDLE, download
 from cxrflow.registry.versions import all_versions
 
 

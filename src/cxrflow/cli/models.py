@@ -13,19 +13,22 @@ Name = Annotated[str, typer.Argument(metavar="MODEL", help="The registered model
 
 @app.command()
 def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] = None, as_json: Json = False) -> None:
-    """List model versions and their verdicts."""
+    """List model versions, their verdicts, and which is served."""
     with terminal_for("models") as terminal:
         listed: list[dict[str, Any]] = [
             {
                 "model": version.name,
                 "version": version.number,
                 "aliases": sorted(version.aliases),
+                "status": version.status,
+                "status_reason": version.status_reason,
                 **{
                     key: version.tags.get(key)
                     for key in ("recipe", "gate", "gate_reason", "comparison", "comparison_reason")
                 },
                 "metrics": version.metrics,
                 "headline": version.headline,
+                "data_version": version.tags.get("data_version"),
             }
             for version in terminal.workspace.models(name)
         ]
@@ -35,8 +38,17 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
             terminal.say("No versions yet: `cxrflow run RECIPE` registers one.")
         else:
             keys = ["model", "version", "recipe", "gate", "comparison"]
-            rows = [[*map(row.get, keys), ", ".join(row["aliases"]), row["headline"]] for row in listed]
-            terminal.table([*keys, "alias", "on test data"], rows)
+            rows = [
+                [*map(row.get, keys), ", ".join(row["aliases"]), row["status"] or "", row["headline"]] for row in listed
+            ]
+            terminal.table([*keys, "alias", "status", "on test data"], rows)
+            terminal.say()
+            for model in dict.fromkeys(row["model"] for row in listed):
+                said = [row for row in listed if row["model"] == model and row["status"]]
+                for row in said:
+                    terminal.say(f"{model}/{row['version']} is {row['status']}. {row['status_reason']}")
+                if not said:
+                    terminal.say(f"{model} has no champion: `cxrflow promote {model} VERSION` sets one.")
 
 
 @app.command()

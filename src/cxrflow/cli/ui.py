@@ -13,15 +13,15 @@ app = typer.Typer()
 
 @app.command()
 def ui(port: Port = 5000, host: Host = "127.0.0.1") -> None:
-    """Start the MLflow UI, on the training runs."""
+    """Start the MLflow UI, on the registered models."""
     with terminal_for("ui") as terminal:
         from cxrflow.processes import running
         from cxrflow.registry.connection import without_password
-        from cxrflow.registry.ui import landing_page, ui_command
+        from cxrflow.registry.ui import REGISTRY_PAGE, ui_command
         from cxrflow.serving.launch import free_address, url
 
-        home = terminal.workspace.home
-        page = landing_page(home)
+        home, page = terminal.workspace.home, REGISTRY_PAGE
+        terminal.workspace.models()  # It brings the pages up to date, and checks bundles as the server cannot.
         if home.tracking_uri.startswith("http"):
             address = f"{without_password(home.tracking_uri).rstrip('/')}/{page}"
             terminal.say(f"This workspace uses a shared MLflow: {address}")

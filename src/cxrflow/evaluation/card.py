@@ -1,6 +1,7 @@
 """The model card: one HTML file that needs nothing else."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from cxrflow.recipes.schema import Recipe
 
 FILE = "card.html"
 MISTAKES = 6
+_UNNUMBERED = '<span id="version">not registered</span>'  # No text of a user's can match it, since that is escaped.
 
 
 def confident_mistakes(recipe: Recipe, scored: Scored, pixels: Callable[[int], Grey]) -> list[tuple[str, str]]:
@@ -45,6 +47,7 @@ def write_card(
     lineage: Mapping[str, str],
     real_negatives: int | None,
     mistakes: Sequence[tuple[str, str]],
+    thresholds: Mapping[str, float],
 ) -> None:
     page = render(
         "card.html",
@@ -60,5 +63,13 @@ def write_card(
         lineage=lineage,
         real_negatives=real_negatives,
         mistakes=mistakes,
+        thresholds=thresholds,
+        date=datetime.now(UTC),
     )
     (folder / FILE).write_text(page, encoding="utf-8")
+
+
+def set_version(card: Path, number: int) -> None:
+    """The card is written before its version has a number."""
+    page = card.read_text(encoding="utf-8").replace(_UNNUMBERED, f'<span id="version">version {number}</span>')
+    card.write_text(page, encoding="utf-8")

@@ -7,18 +7,19 @@ changes the registry. Each version has a tag of its own, which holds its rank, s
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from mlflow.exceptions import MlflowException
 
 from cxrflow.home import Home
-from cxrflow.model_version import Version
+from cxrflow.model_version import HIDDEN, Version
 from cxrflow.registry.connection import connect, is_absent, upsert
 from cxrflow.registry.versions import CHAMPION, Reference, find
 
-_TAG = "mlflow.cxrflow.served."  # On the registered model. The UI neither shows nor edits a tag with this prefix.
+_TAG = f"{HIDDEN}served."  # On the registered model.
 _ABANDONED = "abandoned"
 _LIST = "champions"  # Release 0.1.0 kept version numbers in this one tag, oldest first.
 
@@ -31,6 +32,15 @@ class Standing:
     name: str
     champion: Version | None
     ranks: Mapping[int, int]  # By version number. The latest has the highest.
+    known: Mapping[int, Version] | None = None  # Every version, if they have been read already.
+
+    @classmethod
+    def of(cls, home: Home, model: Any, numbered: Callable[[int], Version | None]) -> "Standing":
+        number = model.aliases.get(CHAMPION)
+        return cls(home, model.name, numbered(int(number)) if number else None, _ranks(model.tags))
+
+    def version(self, number: int) -> Version | None:
+        return find(self.home, Reference(self.name, None, number)) if self.known is None else self.known.get(number)
 
     @property
     def record(self) -> list[int]:
@@ -49,7 +59,7 @@ class Standing:
         for number in self.record:
             if version and number == version.number:
                 continue
-            if (other := find(self.home, Reference(self.name, None, number))) and not other.objection(None):
+            if (other := self.version(number)) and not other.objection(None):
                 yield other
 
     def is_latest(self, version: Version) -> bool:
@@ -78,9 +88,7 @@ def standing(home: Home, name: str) -> Standing:
             if is_absent(error):
                 return Standing(home, name, None, {})
             raise
-    number = model.aliases.get(CHAMPION)
-    champion = find(home, Reference(name, None, int(number))) if number else None
-    return Standing(home, name, champion, _ranks(model.tags))
+    return Standing.of(home, model, lambda number: find(home, Reference(name, None, number)))
 
 
 def record_champion(home: Home, name: str) -> Standing:

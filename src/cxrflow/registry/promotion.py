@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
+from cxrflow import progress
 from cxrflow.errors import BrokenBundleError, CxrflowError
 from cxrflow.home import Home
 from cxrflow.model_version import OVERRIDE, Version
 from cxrflow.registry.champions import Standing, record_champion, standing
 from cxrflow.registry.connection import connect, upsert
+from cxrflow.registry.pages import update_pages_or_note
 from cxrflow.registry.versions import CHALLENGER, CHAMPION, Reference, find, require
 
 
@@ -22,6 +24,7 @@ def promote(home: Home, name: str, number: int, force: bool = False) -> Version 
     replaced = next(before.servable, None)
     _clear(before, version, force)
     _move_alias(before, version)
+    _show(home, name)
     return replaced
 
 
@@ -45,7 +48,13 @@ def rollback(home: Home, name: str, to: int | None = None, force: bool = False) 
     _move_alias(before, version)
     for number in passed:
         before.abandon(number)
+    _show(home, name)
     return version.number
+
+
+def _show(home: Home, name: str) -> None:
+    if (status := update_pages_or_note(home, name)) and status.refused:
+        progress.note(status.of_model())
 
 
 def _clear(before: Standing, version: Version, force: bool) -> None:

@@ -1,5 +1,5 @@
 """MLflow's server without its Assistant, which runs shell commands on the host for any loopback peer, and
-with a record of where the alias `champion` has been.
+with a record of where the alias `champion` has been, and pages that say what is served.
 
 pyproject.toml offers these to `mlflow server --app-name`.
 """

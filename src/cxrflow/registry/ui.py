@@ -4,12 +4,8 @@ import os
 import sys
 
 from cxrflow.home import Home
-from cxrflow.registry.connection import connect, experiment_id
 
-
-def landing_page(home: Home) -> str:
-    with connect(home) as client:
-        return f"#/experiments/{experiment_id(client, home)}/runs?workflowType=machine_learning"
+REGISTRY_PAGE = "#/models?workflowType=machine_learning"
 
 
 def ui_command(home: Home, host: str, port: int) -> tuple[list[str], dict[str, str]]:

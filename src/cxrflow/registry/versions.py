@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from mlflow.exceptions import MlflowException
 
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.home import Home
-from cxrflow.model_version import Version
+from cxrflow.model_version import HIDDEN, Version
 from cxrflow.recipes.schema import NAME_PATTERN
 from cxrflow.registry.connection import connect, is_absent
 
@@ -72,7 +73,7 @@ def require(home: Home, reference: Reference) -> Version:
 
 def find_by_fingerprint(home: Home, name: str, fingerprint: str) -> Version | None:
     with connect(home) as client:
-        found = client.search_model_versions(f"name = '{name}' AND tags.fingerprint = '{fingerprint}'")
+        found = client.search_model_versions(f"name = '{name}' AND tags.`{HIDDEN}fingerprint` = '{fingerprint}'")
     return min(map(Version.of, found), key=lambda version: version.number, default=None)
 
 
@@ -84,13 +85,19 @@ def all_versions(home: Home) -> list[Version]:
     return [
         replace(version, aliases=tuple(a for a, to in aliases[version.name].items() if int(to) == version.number))
         for version in sorted(found, key=lambda version: (version.name, version.number))
-        if "fingerprint" in version.tags and version.name in aliases
+        if version.is_ours and version.name in aliases
     ]
 
 
-def models_with_champions(home: Home) -> list[str]:
+def search_versions(client: Any, name: str) -> list[Any]:
+    """As MLflow has them, with their descriptions and without their aliases."""
+    quoted = f'"{name}"' if "'" in name else f"'{name}'"  # A person may have named it in the UI.
+    return list(_pages(partial(client.search_model_versions, f"name = {quoted}")))
+
+
+def model_names(home: Home) -> list[str]:
     with connect(home) as client:
-        return [model.name for model in _pages(client.search_registered_models) if CHAMPION in model.aliases]
+        return [model.name for model in _pages(client.search_registered_models)]
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from cxrflow.data.cache.images import Images
-from cxrflow.data.checks.report import write_left_out
+from cxrflow.data.checks.report import OF_RUN, write_left_out, write_run_report
 from cxrflow.data.manifest import Fold
 from cxrflow.errors import CxrflowError
 from cxrflow.evaluation import card
@@ -44,10 +44,13 @@ def evaluate(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path,
         mistakes = card.confident_mistakes(
             recipe, test.scored, lambda at: images.prepared.one(test.rows["hash"].iloc[at])
         )
-        notes = Checked.read(checked).validation.notes
-        card.write_card(out, recipe, report, fold, notes, trained.lineage, trained.real_negatives, mistakes)
+        validation, thresholds = Checked.read(checked).validation, predictor.bundle.thresholds
+        write_run_report(out, fold, validation, recipe, images)
+        card.write_card(
+            out, recipe, report, fold, validation.notes, trained.lineage, trained.real_negatives, mistakes, thresholds
+        )
         run.log_metrics(report.flat())
-        run.log_files(out / FILE, out / card.FILE, out / PLOTS)
+        run.log_files(out / FILE, out / card.FILE, out / OF_RUN, out / PLOTS)
     audit = report.audit
     shortcut = "confounded" if audit.given_away else "possible shortcut" if audit.flagged else "no shortcut found"
     return f"{report.test.images:,} test images: {report.headline()}; {shortcut}; gate {report.gate.outcome}"
@@ -68,4 +71,5 @@ def _against_served(home: Home, recipe: Recipe, fold: Fold, ours: Answers) -> Co
             comparison = Comparison(outcome="undecided", reason=f"the champion cannot be scored: {error}")
         else:
             comparison = compare_with(theirs, ours, fold, recipe.gate, loader_for(home, fold), home.hash_key())
+        comparison = comparison.model_copy(update={"reason": f"{comparison.reason}; the champion was {champion}"})
     return comparison.model_copy(update={"champion": champion.number, "changes_classes": changes_classes})

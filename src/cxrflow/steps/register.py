@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from cxrflow.evaluation import card
 from cxrflow.evaluation.report import Report
 from cxrflow.files import whole_folder
 from cxrflow.home import Home
@@ -11,6 +12,8 @@ from cxrflow.inference.bundle import Bundle, keep_only_float32
 from cxrflow.model_version import Version
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.champions import record_champion
+from cxrflow.registry.description import run_page
+from cxrflow.registry.pages import update_pages_or_note
 from cxrflow.registry.promotion import promote, served_version
 from cxrflow.registry.publishing import find_complete, make_challenger, publish
 from cxrflow.registry.runs import Run
@@ -36,10 +39,13 @@ def register(home: Home, recipe: Recipe, out: Path, model: Path, evaluation: Pat
             run, recipe, model / BUNDLE, trained, report
         )
         standing = _set_aliases(home, recipe, version)
+        update_pages_or_note(home, recipe.model)
+        _number_card(Run(home, version.run_id), version)
         reports = reports_folder(home, version)
         if version.run_id == run.id or not reports.exists():
             with whole_folder(reports) as scratch:
                 shutil.copytree(evaluation, scratch, dirs_exist_ok=True)
+                card.set_version(scratch / card.FILE, version.number)
         for run_id in {run.id, version.run_id}:
             Run(home, run_id).finish()
     report_result(home, recipe, version, out, registered=True)
@@ -52,7 +58,15 @@ def _publish(run: Run, recipe: Recipe, bundle: Path, trained: Trained, report: R
         if report.precision == "float32" and Bundle.read(bundle).fast:
             keep_only_float32(bundle := Path(shutil.copytree(bundle, Path(scratch) / "bundle")))
         tags = tags_of(recipe, trained.lineage, report, trained.fingerprint)
-        return publish(run, recipe.model, bundle, tags, description_of(recipe, trained.lineage, report))
+        description = description_of(recipe, trained.lineage, report, run_page(run.home, run.id))
+        return publish(run, recipe.model, bundle, tags, description)
+
+
+def _number_card(run: Run, version: Version) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch) / card.FILE).write_bytes(run.read_file(card.FILE))
+        card.set_version(path, version.number)
+        run.log_files(path)
 
 
 def _set_aliases(home: Home, recipe: Recipe, version: Version) -> str:

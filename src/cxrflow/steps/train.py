@@ -42,9 +42,11 @@ def train(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path) ->
     said = {"weights": identity_of(recipe), "stand_ins": stand_in_notice(recipe, fold), "origin": origin_notice(recipe)}
 
     def make(run: Run) -> Training:
-        return train_bundle(
-            fold, recipe, images, out, home.cache, home.hash_key(), lambda at, epoch: run.log_metrics(epoch, at)
-        )
+        def log(number: int, epoch: Epoch) -> None:
+            # Under its bare name, the accuracy on training data would be the first figure that Compare shows.
+            run.log_metrics({key if key.startswith("val_") else f"train_{key}": epoch[key] for key in epoch}, number)
+
+        return train_bundle(fold, recipe, images, out, home.cache, home.hash_key(), log)
 
     lineage = {name: text for name, text in said.items() if text}
     return train_in_run(home, recipe, fold, out, checked, fingerprint(recipe, fold), lineage, make)

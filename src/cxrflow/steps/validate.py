@@ -17,6 +17,8 @@ from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
 from cxrflow.registry.bundles import read_index
 from cxrflow.registry.champions import record_champion, standing
+from cxrflow.registry.faults import as_noted
+from cxrflow.registry.pages import update_pages_or_note
 from cxrflow.registry.publishing import find_complete
 from cxrflow.steps.lineage import fingerprint
 from cxrflow.steps.results import report_result
@@ -38,12 +40,12 @@ class Checked(BaseModel, frozen=True):
 
 def check(home: Home, recipe: Recipe | None, fold: Fold) -> Validation:
     reference, notes = None, []
-    if recipe and (served := next(standing(home, recipe.model).servable, None)):
+    if served := next(standing(home, recipe.model).servable, None) if recipe else None:
         try:
             reference = read_index(home, served).reference
         except CxrflowError as error:  # A broken champion must not stop its successor.
             notes.append(f"shift was not measured: {error}")
-    validation = check_fold(fold, recipe, reference)
+    validation = check_fold(fold, recipe, reference, served.number if served else None)
     notes += advice(fold, recipe) if recipe and not validation.problems else ()
     return validation.model_copy(update={"notes": validation.notes + notes})
 
@@ -51,7 +53,8 @@ def check(home: Home, recipe: Recipe | None, fold: Fold) -> Validation:
 def validate(home: Home, recipe: Recipe, out: Path, manifest: Path) -> str:
     """Later steps read the fold from this step's output, so none can run on data that was not checked."""
     fold = Fold.read(manifest)
-    record_champion(home, recipe.model)
+    if record_champion(home, recipe.model).champion:
+        update_pages_or_note(home, recipe.model, as_noted)
     validation = check(home, recipe, fold)
     for note in validation.notes:
         progress.note(note)

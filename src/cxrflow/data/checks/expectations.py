@@ -64,8 +64,10 @@ class _Rule:
     stops: bool = True
 
 
-def check_fold(fold: Fold, recipe: Recipe | None, champion: Mapping[str, Histogram] | None = None) -> Validation:
-    """Without a recipe there are no classes to size. `champion` is the champion's training reference."""
+def check_fold(
+    fold: Fold, recipe: Recipe | None, champion: Mapping[str, Histogram] | None = None, version: int | None = None
+) -> Validation:
+    """Without a recipe there are no classes to size. `champion` is the training reference of that `version`."""
     from great_expectations import expectations as expect
 
     schema = _Rule(
@@ -81,7 +83,7 @@ def check_fold(fold: Fold, recipe: Recipe | None, champion: Mapping[str, Histogr
         "classes": _classes(fold, recipe),
         "splits": _splits(fold),
         "ties": _ties(fold),
-        "shift": _shift(fold, champion or {}),
+        "shift": _shift(fold, champion or {}).assign(version=version),
     }
     return _run([schema, *_rules(fold, recipe)], tables)
 
@@ -138,7 +140,8 @@ def _rules(fold: Fold, recipe: Recipe | None) -> Iterator[_Rule]:
     yield _Rule(
         "shift",
         between("index", high=SHIFTED),
-        "the images' {statistic} has shifted from the champion's training data (stability index {index:.2f})",
+        "the images' {statistic} has shifted from the champion's training data "
+        "(version {version}; stability index {index:.2f})",
         False,
     )
 
