@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cxrflow.errors import CxrflowError, UsageError
-from cxrflow.model_version import Version
+from cxrflow.model_version import Listed, Version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,12 +108,13 @@ class DataCheck:
         return "\n".join([self.table.to_string(), *remarks])
 
 
-class Versions(list[Version]):
+class Versions(list[Listed]):
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each version, with its metrics on test data."""
         return _frame(
-            {"model": of.name, "version": of.number, "aliases": ", ".join(of.aliases), "gate": of.gate, **of.metrics}
+            {"model": of.name, "version": of.number, "aliases": ", ".join(of.aliases), "gate": of.gate}
+            | {"status": of.status or "", **of.metrics}
             for of in self
         )
 

@@ -235,10 +235,10 @@ class Workspace:
 
     @isolated
     def models(self, name: str | None = None) -> Versions:
-        """The registered versions of every model, or of that one."""
-        from cxrflow.registry.versions import all_versions
+        """The registered versions of every model, or of that one, each with its `status`, such as `served`."""
+        from cxrflow.registry.pages import listed_versions
 
-        return Versions(version for version in all_versions(self.home) if name in (None, version.name))
+        return Versions(listed_versions(self.home, name))
 
     @isolated
     def promote(self, name: str, version: int, force: bool = False) -> "Version | None":
