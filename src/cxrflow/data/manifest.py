@@ -147,6 +147,9 @@ def _counts(labels: pd.Series) -> dict[str, int]:
     return dict(Counter(name for names in labels for name in names).most_common())
 
 
-def leave_out(rows: pd.DataFrame, which: pd.Series, reason: str) -> None:
-    """The first reason stands."""
-    rows.loc[rows["left_out"].isna() & which, "left_out"] = reason
+def leave_out(rows: pd.DataFrame, which: pd.Series, reason: str, detail: pd.Series | None = None) -> None:
+    """The first reason stands, with its detail."""
+    newly = rows["left_out"].isna() & which
+    rows.loc[newly, "left_out"] = reason
+    if detail is not None:
+        rows["detail"] = rows["detail"].astype("str").mask(newly, detail.astype("str").reindex(rows.index))

@@ -19,6 +19,12 @@ from cxrflow.errors import CxrflowError
 from cxrflow.recipes.labels import NORMAL, UNRECORDED
 from cxrflow.recipes.schema import Recipe, Source
 
+_SECOND_COPY = "in a folder that repeats the one above it"
+# A detail that names another file ends in this and that file, by which `data forget` finds it.
+_SAME_PICTURE = "the same picture as "
+
+Claim = tuple[str, tuple[str, ...], tuple[str, ...]]  # What a copy is said to show: a source, its findings, classes.
+
 
 def present_sources(recipe: Recipe, available: Sequence[str]) -> list[Source]:
     for source in recipe.sources:
@@ -87,6 +93,7 @@ def build_manifest(
 def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataFrame:
     """Give a source's rows their classes, and leave out those that the recipe has no use for."""
     rows = rows.assign(source=source.name, external=source.external, labels=rows["findings"], stand_in=False)
+    rows["detail"] = rows["detail"].astype("str").mask(rows["left_out"].eq(reasons.DUPLICATE), _SECOND_COPY)
     if source.patient_ids:
         rows["patient"] = rows["patient"].str.replace(r"^[^/]*", source.patient_ids, regex=True)
     if recipe is None:
@@ -106,11 +113,17 @@ def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.Data
             tuple(sorted(said[names] - set(labels))) for names, labels in zip(rows[column], rows["labels"], strict=True)
         ]
     if source.views:
-        leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW)
+        views = rows["view"].astype("str").fillna("not known")
+        leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW, "its view is " + views)
     if not recipe.multi_label:
-        leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL)
-        leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES)
+        labelled = rows["findings"].map(lambda findings: f"labelled {_spelled(findings)}")
+        leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL, labelled)
+        leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES, labelled)
     return rows
+
+
+def _spelled(findings: tuple[str, ...]) -> str:
+    return " and ".join(findings) or "with no finding"
 
 
 def _classes(findings: tuple[str, ...], source: Source, recipe: Recipe) -> set[str]:
@@ -126,13 +139,8 @@ def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_cop
 
     labelled = rows["left_out"].isna() | rows["left_out"].isin([reasons.OTHER_LABEL, reasons.OTHER_VIEW])
     copies = rows[labelled & rows["exposure"].where(labelled).duplicated(keep=False)]
-    claims = defaultdict(set)
-    for exposure, *claim in copies[["exposure", "source", "findings", "labels"]].itertuples(index=False):
-        claims[exposure].add(tuple(claim))
-    single = bool(recipe and not recipe.multi_label)
-    renamed = recipe.labels if recipe else {}
-    disputed = [exposure for exposure, said in claims.items() if _conflict(said, single, renamed)]
-    leave_out(rows, rows["exposure"].isin(disputed), reasons.CONFLICT)
+    disputes = _disputes(copies, recipe)
+    leave_out(rows, rows.index.isin(disputes.index), reasons.CONFLICT, disputes)
 
     # Keep the copy that is trained on, that is real evidence, that is as it was taken, that names its patient, and
     # that is largest.
@@ -143,13 +151,31 @@ def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_cop
     several = order[order["exposure"].duplicated(keep=False)]
     order = several.assign(altered=look_altered(several, order["hash"], cache) if len(several) else False)
     order = order.sort_values(["external", "side", "stand_in", "altered", "anonymous", "smallness", "hash", "file"])
-    leave_out(rows, rows.index.isin(order.index[order["exposure"].duplicated()]), reasons.DUPLICATE)
+    kept = order.groupby("exposure")["file"].transform("first")[order["exposure"].duplicated()]
+    leave_out(rows, rows.index.isin(kept.index), reasons.DUPLICATE, _SAME_PICTURE + kept.astype("str"))
     return rows
 
 
-def _conflict(
-    claims: set[tuple[str, tuple[str, ...], tuple[str, ...]]], single: bool, renamed: Mapping[str, str]
-) -> bool:
+def _disputes(copies: pd.DataFrame, recipe: Recipe | None) -> pd.Series:
+    """For each copy of an exposure whose labels conflict: what it says, and a file that says otherwise."""
+    single, renamed = bool(recipe and not recipe.multi_label), recipe.labels if recipe else {}
+    said = list(zip(copies["source"], copies["findings"], copies["labels"], strict=True))
+    claims: dict[str, dict[Claim, str]] = defaultdict(dict)
+    for exposure, claim, file in zip(copies["exposure"], said, copies["file"], strict=True):
+        claims[exposure].setdefault(claim, file)
+    disputed = {exposure for exposure, files in claims.items() if _conflict(set(files), single, renamed)}
+    details = {}
+    for at, exposure, ours in zip(copies.index, copies["exposure"], said, strict=True):
+        if exposure in disputed:
+            files = claims[exposure]
+            _, _, theirs = max(
+                (_conflict({ours, other}, single, renamed), other[1] != ours[1], other) for other in files
+            )
+            details[at] = f"labelled {_spelled(ours[1])}, but {_spelled(theirs[1])} on {_SAME_PICTURE}{files[theirs]}"
+    return pd.Series(details, dtype="str")
+
+
+def _conflict(claims: set[Claim], single: bool, renamed: Mapping[str, str]) -> bool:
     """Sources have vocabularies of their own, so between two of them only a plain contradiction counts."""
     if len({findings == (NORMAL,) for _, findings, _ in claims}) > 1:
         return True
