@@ -11,7 +11,7 @@ from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.inference.bundle import INDEX, SEEN, has_seen
 from cxrflow.monitoring.forgetting import forget_answers
-from cxrflow.registry.bundles import BUNDLE, download
+from cxrflow.registry.downloads import BUNDLE, download
 from cxrflow.registry.versions import all_versions
 
 

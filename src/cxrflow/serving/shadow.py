@@ -20,7 +20,7 @@ from cxrflow.model_version import Version
 from cxrflow.monitoring.record import of_answer
 from cxrflow.processes import with_this_package
 from cxrflow.recipes.schema import Preprocess
-from cxrflow.registry.bundles import BUNDLE, download
+from cxrflow.registry.downloads import BUNDLE, download
 from cxrflow.registry.versions import CHALLENGER, Reference, find
 from cxrflow.serving import metrics
 from cxrflow.serving.logs import log
