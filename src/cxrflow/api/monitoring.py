@@ -60,11 +60,11 @@ def monitor(home: Home, model: str, sources: Sequence[str], typed: Amendments) -
     for note in notes:
         progress.note(note)
 
-    rows = history.joined()
-    found = list(assess(rows, {run: of.promise for run, of in known.items()}))
-    if not (found := [each for each in found if only is None or each[0][1] == only.run_id]):
+    if not (shown := [run for run in known if only is None or run == only.run_id]):
         progress.note(f"{place_of(home)} has no answers of {only or name}")
         return Monitoring()
+    rows = history.joined()
+    found = list(assess(rows, shown, {run: of.promise for run, of in known.items()}))
     folder, roles = home.monitoring / name, {role: performance for role, performance, _ in found}
     with whole_folder(folder) as scratch:
         report.write_report(scratch, name, [(performance, judged) for _, performance, judged in found], notes)
@@ -97,6 +97,8 @@ def _take_labels(home: Home, history: History, source: str, typed: Amendments, k
     with ExitStack() as stack:
         origin, files = _open_export(home, source, typed, stack)
         export = read_export(files, home.cache, home.hash_key())
+    if history.answers.empty:
+        return f"there are no answers for {origin} to label"
     answered = history.answers[history.answers["refusal"].isna()].drop_duplicates("run")
     words = [Vocabulary(tuple(row.classes), known[row.run].labels) for row in answered.itertuples()]
     found = match(history.answers, export, words)
@@ -104,7 +106,7 @@ def _take_labels(home: Home, history: History, source: str, typed: Amendments, k
     note = f"{origin} gives a label to {len(found.labels):,} answers ({new:,} new or changed)"
     if found.disputed:
         return f"{note}, and labels that disagree to {found.disputed:,} more, which are not taken"
-    if found.labels.empty and not history.answers.empty:
+    if found.labels.empty:
         return f"{note}: none of its images, study UIDs, accession numbers or answer ids is in the record"
     return note
 

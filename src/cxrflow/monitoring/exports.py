@@ -9,7 +9,7 @@ import pandas as pd
 
 from cxrflow.data.cache.pixels import thumbnail_store
 from cxrflow.data.manifest import Header, Manifest, SourceFacts
-from cxrflow.data.selection import label_rows
+from cxrflow.data.selection import name_classes
 from cxrflow.data.sources import label_table
 from cxrflow.data.sources.entry import Entry
 from cxrflow.data.sources.files import SourceFiles
@@ -124,7 +124,7 @@ def _in_classes(export: pd.DataFrame, vocabularies: Sequence[Vocabulary]) -> pd.
     source = Source(name="export")
     for words in vocabularies if len(export) else ():
         recipe = Recipe.model_construct(classes=words.classes, labels=words.labels, multi_label=True)
-        rows = label_rows(export[_SAID].assign(placeholder=False), source, recipe)
+        name_classes(rows := export[_SAID].assign(source=source.name, placeholder=False), source, recipe)
         facts = {source.name: SourceFacts.of("", rows, external=False)}
         manifest = Manifest(Header(data_version="", classes=words.classes, multi_label=True, sources=facts), rows)
         targets = manifest.targets(rows)

@@ -65,7 +65,8 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
     """As for training data: an id that a whole export shares is no patient, and one picture is one patient's."""
     if not (labelled := rows["source"].notna()).any():
         return pd.Series(None, rows.index, "str")
-    candidates = {"listed_id": rows["listed_patient"], "tagged_id": rows["patient"], "study": rows["study"]}
+    studies = rows["study"].fillna(rows["picture"])
+    candidates = {"listed_id": rows["listed_patient"], "tagged_id": rows["patient"], "study": studies}
     known = pd.DataFrame({"export": "", "namespace": "", "hash": rows["picture"], **candidates})
     people = identify_patients(known.assign(folder=pd.Series(None, rows.index, "str")))[labelled]
     return group_names(people.assign(exposure=people["hash"]))

@@ -1,6 +1,6 @@
 """How a version's answers have done against their labels: the statistics of a run, on the hospital's own patients."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
@@ -103,9 +103,11 @@ class Judged:
         return Statistics(self.scored[which.to_numpy(bool)], Resamples(self.rows["group"][which]))
 
 
-def assess(rows: pd.DataFrame, promises: Mapping[str, Promise]) -> Iterator[tuple[Role, Performance, Judged]]:
-    """`rows` are those of `History.joined`, and `promises` go by the versions' runs."""
-    for (version, run, shadow), of_role in rows.groupby(["version", "run", "shadow"]):
+def assess(
+    rows: pd.DataFrame, runs: Sequence[str], promises: Mapping[str, Promise]
+) -> Iterator[tuple[Role, Performance, Judged]]:
+    """`rows` are those of `History.joined`, and versions go by their runs."""
+    for (version, run, shadow), of_role in rows[rows["run"].isin(runs)].groupby(["version", "run", "shadow"]):
         answers = of_role[of_role["refusal"].isna()]
         judged, promise = Judged.of(answers), promises[run]
         metrics = measure(judged.statistics(), judged.classes) if len(judged.rows) else None
