@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -190,6 +191,13 @@ def test_a_finding_that_a_table_does_not_record_is_not_counted_as_absent(hospita
     table = "id,opacity\n" + "".join(f"{row['id']},{1 - at % 2}\n" for at, row in enumerate(rows))
     (found,) = hospital.monitor(write(tmp_path, {"t.csv": table}) / "t.csv")
     assert (found.labelled, found.metrics["accuracy"]) == (40, 1)
+
+
+def test_the_demos_answer_stands_beside_what_its_evaluation_promised(demo, tmp_path):
+    workspace = cxrflow.Workspace(shutil.copytree(demo.home, tmp_path / "copy", symlinks=True), in_process=True)
+    (found,) = workspace.monitor("demo")
+    assert (found.version, found.answers, found.labelled) == (1, 1, 0)
+    assert found.promised == pytest.approx(workspace.models("demo")[0].metrics, abs=1e-4)
 
 
 def test_the_command_without_answers_with_refusals_alone_and_on_a_wrong_name(hospital):

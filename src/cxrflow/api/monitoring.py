@@ -133,7 +133,7 @@ def _log(home: Home, name: str, found: Sequence[Performance], folder: Path) -> R
     title, tags = f"{name} monitor {datetime.now(UTC):%Y-%m-%d}", {"kind": "monitor", "model": name}
     with Run.start(home, title, tags, registry.EXPERIMENT).failing_on_error() as run:
         for of in found:
-            figures = {"answers": of.answers, "labelled": of.labelled, "refused": of.refused}
+            figures: dict[str, float] = {"answers": of.answers, "labelled": of.labelled, "refused": of.refused}
             figures |= flat_metrics(of.metrics) if of.metrics else {}
             scope = f"v{of.version}{'-shadow' * of.shadow}"
             run.log_metrics({f"{scope}/{metric}": value for metric, value in figures.items()})
@@ -191,8 +191,8 @@ def _result(of: Performance, folder: Path, run: Run) -> Monitored:
         promised={name: found.value for name, found in promised.items() if found},
         refused=of.refused,
         falls=of.falls,
-        comparison=of.comparison and of.comparison.outcome,
-        comparison_reason=of.comparison and of.comparison.reason,
+        comparison=of.comparison.outcome if of.comparison else None,
+        comparison_reason=of.comparison.reason if of.comparison else None,
         report=str(folder / report.PAGE),
         run_id=run.id,
     )

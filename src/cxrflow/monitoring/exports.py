@@ -123,7 +123,7 @@ def _in_classes(export: pd.DataFrame, vocabularies: Sequence[Vocabulary]) -> pd.
     present, absent = ([set[str]() for _ in export.index] for _ in range(2))
     source = Source(name="export")
     for words in vocabularies if len(export) else ():
-        recipe = Recipe.model_construct(classes=words.classes, labels=words.labels, multi_label=True)
+        recipe = Recipe.model_construct(name="", model="", sources=(source,), multi_label=True, **vars(words))
         name_classes(rows := export[_SAID].assign(source=source.name, placeholder=False), source, recipe)
         facts = {source.name: SourceFacts.of("", rows, external=False)}
         manifest = Manifest(Header(data_version="", classes=words.classes, multi_label=True, sources=facts), rows)

@@ -13,7 +13,7 @@ from cxrflow.evaluation.gate import floor_figures
 from cxrflow.evaluation.metrics import Estimate, Metrics, Scored, Statistics, measure, overall_estimate
 from cxrflow.evaluation.slices import Slice, measure_slices, slice_members
 from cxrflow.monitoring.history import judgeable, scored_of
-from cxrflow.recipes.schema import Gate, Recipe
+from cxrflow.recipes.schema import Gate
 
 FORMAT = 1
 RECENT = timedelta(days=30)
@@ -146,7 +146,6 @@ def _learned(rows: pd.DataFrame, promise: Promise) -> pd.Series | None:
 
 def _falls(judged: Judged, metrics: Metrics, gate: Gate) -> list[str]:
     """A floor is clearly missed when the whole interval is under it. Good months must not hide a bad last one."""
-    recipe = Recipe.model_construct(classes=judged.classes, multi_label=judged.scored.multi_label, gate=gate)
     scopes = {"": metrics}
     if not (recent := judged.rows["time"] > judged.rows["time"].max() - RECENT).all():
         scopes[f"in the last {RECENT.days} days that have labels, "] = measure(
@@ -155,7 +154,7 @@ def _falls(judged: Judged, metrics: Metrics, gate: Gate) -> list[str]:
     return [
         f"{scope}{what} is {found.value:.3f} ({found.low:.2f} to {found.high:.2f}), and its floor is {floor}"
         for scope, figures in scopes.items()
-        for what, _, floor, found in floor_figures(figures, recipe)
+        for what, _, floor, found in floor_figures(figures, gate, judged.scored.multi_label)
         if found and found.high < floor
     ]
 
