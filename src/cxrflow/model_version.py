@@ -9,11 +9,23 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 OVERRIDE = "override"
-HIDDEN = "mlflow.cxrflow."  # The UI neither shows nor edits a tag with this prefix. `Version.tags` leaves it off.
+# The UI shows a tag with this prefix nowhere but in the list of versions. `Version.tags` leaves the prefix off.
+HIDDEN = "mlflow.cxrflow."
+FACTS = (
+    f"{HIDDEN}facts"  # Each tag takes a line of that list, so this one holds many, as JSON. `Version.tags` has each.
+)
 _YES = ("true", "yes", "on", "1")
 
 Parsed = TypeVar("Parsed")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _parse(tag: str, kind: type[Parsed]) -> Parsed | None:
+    """A person may have edited it in the UI."""
+    try:
+        return _adapter(kind).validate_json(tag)  # type: ignore[no-any-return]
+    except ValidationError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -28,13 +40,14 @@ class Version:
 
     @classmethod
     def of(cls, found: Any) -> "Version":
-        hidden = {key.removeprefix(HIDDEN): value for key, value in found.tags.items() if key.startswith(HIDDEN)}
+        tags = {key.removeprefix(HIDDEN): value for key, value in found.tags.items() if key != FACTS}
+        facts = _parse(found.tags.get(FACTS, ""), dict[str, str])
         return cls(
             found.name,
             int(found.version),
             found.run_id,
             found.source,
-            {key: value for key, value in found.tags.items() if not key.startswith(HIDDEN)} | hidden,
+            tags | (facts or {}),
             found.creation_timestamp / 1000,
             tuple(found.aliases),
         )
@@ -75,11 +88,7 @@ class Version:
         return self.tags.get("headline", "" if figure is None else f"balanced accuracy {figure:.3f}")
 
     def _parsed(self, tag: str, kind: type[Parsed]) -> Parsed | None:
-        """A person may have edited it in the UI."""
-        try:
-            return _adapter(kind).validate_json(self.tags.get(tag, ""))  # type: ignore[no-any-return]
-        except ValidationError:
-            return None
+        return _parse(self.tags.get(tag, ""), kind)
 
     def objection(self, serving: "Version | None") -> str | None:
         """Why this version may not take the place of `serving`, if it may not."""

@@ -36,16 +36,17 @@ def test_from_the_registry_through_compare_to_an_override(ui, page):
     expect.set_options(timeout=45_000)
     page.set_viewport_size({"width": 1600, "height": 1100})
     page.goto(until(lambda: re.search(r"http\S+", ui.log.read_text()))[0])
+    page.get_by_role("button", name="Try it now").click()  # MLflow's notice on a first visit.
     expect(page.get_by_role("row").filter(has_text="demo")).to_contain_text(re.compile(r"served\W+version 1"))
     page.get_by_role("link", name="demo", exact=True).click()
     shows("Serving version 1.")
     versions = page.get_by_role("row").filter(has_text="gate")
     expect(versions).to_have_count(2)
-    assert all(version.bounding_box()["height"] < 200 for version in versions.all())
+    assert all(version.bounding_box()["height"] < 220 for version in versions.all())
 
     for version in versions.all():
         version.get_by_role("checkbox").check()
-    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("button", name="Compare", exact=True).click()
     expect(row("Run Name:")).to_contain_text(re.compile("demo/1 passed.*demo/2 failed"))
     expect(row("gate")).to_contain_text('"passed""failed"')
     metrics = page.locator("tr:visible a[title='Plot chart']")
@@ -70,7 +71,8 @@ def test_from_the_registry_through_compare_to_an_override(ui, page):
     assert not re.search("Needs an override|Refused|cxrflow [0-9a-f]{8}", page.inner_text("body"))
 
     for link, text in ("Model card", "demo, version 2"), ("Data report", "Classes in each split"):
-        page.goto(f"{ui.url}/#/models/demo/versions/2")
-        page.goto(f"{ui.url}/{page.get_by_role('link', name=link).get_attribute('href')}")
-        page.frame_locator("iframe").get_by_text(text).wait_for()
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name=link).click()
+        expect(opened.value.frame_locator("iframe").get_by_text(text)).to_be_visible()
+        opened.value.close()
     assert ui.client.get("/ajax-api/3.0/mlflow/assistant/config").status_code == 403

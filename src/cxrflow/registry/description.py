@@ -14,7 +14,9 @@ from cxrflow.model_version import HIDDEN, Version
 from cxrflow.registry.connection import connect, upsert
 
 LONGEST = 5000  # MLflow's column holds no more.
-_MONITORING, _MONITORING_RUN = "page.monitoring", "page.monitoring_run"
+VIEW = "workflowType=machine_learning"  # Without it, a run opens in the UI's view for language models.
+_MONITORING = "page.monitoring"  # A tag: the address of the monitor's run, a space, and the text.
+_ROOMS = (1500, 1000, 600, 300, 100, 0)  # For the text of a paragraph, tried in turn.
 _MONITORING_TITLE = "**Monitoring:**"
 _SEALED = re.compile(r"^(.*?)<!--cxrflow ([0-9a-f]{8})-->(?:\r?\n){0,2}", re.MULTILINE)
 _EDITED = "*Edited by hand, and no longer kept up to date:* "
@@ -51,11 +53,10 @@ def version_page(version: Version) -> str:
 
 def set_monitoring(home: Home, version: Version, text: str, run_id: str) -> None:
     """Put plain text and a link to that run on the version's page, in place of what the last call put there."""
-    # It is kept in tags too, from which every later rewriting takes it.
-    kept = {_MONITORING: text[:LONGEST], _MONITORING_RUN: run_page(home, run_id)}
+    # It is kept in a tag too, from which every later rewriting takes it.
+    kept = f"{run_page(home, run_id)} {text[:LONGEST]}"
     with connect(home) as client:
-        for tag, value in kept.items():
-            upsert(client.set_model_version_tag, version.name, str(version.number), HIDDEN + tag, value)
+        upsert(client.set_model_version_tag, version.name, str(version.number), HIDDEN + _MONITORING, kept)
         found = client.get_model_version(version.name, str(version.number))
         before = found.description or ""
         others = [
@@ -68,15 +69,14 @@ def set_monitoring(home: Home, version: Version, text: str, run_id: str) -> None
 
 
 def monitoring_of(version: Version) -> list[Paragraph]:
-    if not (text := version.tags.get(_MONITORING)):
-        return []
-    return [Paragraph(_MONITORING_TITLE, text, f"[The monitor's run]({version.tags.get(_MONITORING_RUN, '')})")]
+    page, _, text = version.tags.get(_MONITORING, "").partition(" ")
+    return [Paragraph(_MONITORING_TITLE, text, f"[The monitor's run]({page}?{VIEW})")] if text else []
 
 
 def rewritten(description: str, paragraphs: Sequence[Paragraph]) -> str:
     """Where room is short, it is cxrflow's paragraphs that give way."""
     rest = _SEALED.sub(_what_a_person_wrote, description).strip("\r\n")
-    for room in 1500, 1000, 600, 300, 100, 0:
+    for room in _ROOMS:
         lines = [paragraph.markdown(room) for paragraph in paragraphs]
         whole = "\n\n".join(filter(None, [*(f"{line}<!--cxrflow {_seal(line)}-->" for line in lines), rest]))
         if len(whole) <= LONGEST:

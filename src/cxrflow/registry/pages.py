@@ -21,8 +21,8 @@ from cxrflow.registry.run_labels import label_run
 from cxrflow.registry.status import CAUSES, KEPT, REFUSED, SERVED, Status, status_of
 from cxrflow.registry.versions import all_versions, search_versions
 
-_LAST_SERVED = f"{HIDDEN}last_served"  # On the registered model.
-_RUN_LABELLED = "run_labelled"
+# On the registered model: the version that was last served, and the last whose run was labelled.
+_LAST_SERVED, _LABELLED = f"{HIDDEN}last_served", f"{HIDDEN}labelled"
 _ATTEMPTS = 3
 _TITLES = {SERVED: "**Served.**", REFUSED: "**Refused.**", KEPT: "**Kept.**", None: "**Not served.**"}
 _SCOPE = Paragraph(
@@ -105,9 +105,12 @@ def _read(home: Home, name: str, check: Check) -> _Pages | None:
     ours = [version for version in found if versions[int(version.version)].is_ours]
     if not ours and _SCOPE.title not in (model.description or ""):
         return None
-    last = re.fullmatch("[0-9]{1,9}", model.tags.get(_LAST_SERVED, ""))
     now = replace(Standing.of(home, model, versions.get), known=versions)
-    return _Pages(model, ours, status_of(now, int(last[0]) if last else None, check))
+    return _Pages(model, ours, status_of(now, _number(model, _LAST_SERVED), check))
+
+
+def _number(model: Any, tag: str) -> int | None:
+    return int(found[0]) if (found := re.fullmatch("[0-9]{1,9}", model.tags.get(tag, ""))) else None
 
 
 def _write(client: MlflowClient, pages: _Pages) -> bool:
@@ -124,10 +127,12 @@ def _write(client: MlflowClient, pages: _Pages) -> bool:
             SERVED: "yes" if state == SERVED else None,
             REFUSED: status.cause(version) if state == REFUSED else None,
         }
-        if _RUN_LABELLED not in version.tags and label_run(client, version):
-            tags[HIDDEN + _RUN_LABELLED] = "true"
         changed |= _set_tags(client, found, tags)
         changed |= _describe(client, found, [Paragraph(_TITLES[state], status.of_version(version))])
+    if new := [found for found in pages.versions if int(found.version) > (_number(pages.model, _LABELLED) or 0)]:
+        for found in new:
+            label_run(client, Version.of(found))
+        _set_tags(client, pages.model, {_LABELLED: str(max(int(found.version) for found in new))})
     return changed
 
 

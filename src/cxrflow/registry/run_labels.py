@@ -11,10 +11,10 @@ from cxrflow.registry.connection import is_absent
 _PARAMETERS = ("gate", "comparison", "compared_with", "data_version", "code_version", "recipe")
 
 
-def label_run(client: MlflowClient, version: Version) -> bool:
-    """False if the run is gone, which a version may outlast. A name that a person has given it stays."""
+def label_run(client: MlflowClient, version: Version) -> None:
+    """A name that a person has given it stays."""
     if not version.run_id:
-        return False
+        return
     try:
         run = client.get_run(version.run_id)
         known, primary = run.data.params, run.data.params.get("gate.primary", Gate().primary)
@@ -30,10 +30,8 @@ def label_run(client: MlflowClient, version: Version) -> bool:
         if run.info.run_name == version.tags.get("recipe"):
             client.update_run(version.run_id, name=_run_name(version))
     except MlflowException as error:
-        if is_absent(error):
-            return False
-        raise
-    return True
+        if not is_absent(error):  # A version may outlast its run.
+            raise
 
 
 def _run_name(version: Version) -> str:

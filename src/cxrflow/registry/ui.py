@@ -5,7 +5,7 @@ import sys
 
 from cxrflow.home import Home
 
-REGISTRY_PAGE = "#/models?workflowType=machine_learning"
+REGISTRY_PAGE = "#/models"
 
 
 def ui_command(home: Home, host: str, port: int) -> tuple[list[str], dict[str, str]]:

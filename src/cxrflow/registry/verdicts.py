@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from cxrflow.data.checks.report import OF_RUN
 from cxrflow.evaluation import card
 from cxrflow.evaluation.report import Report
-from cxrflow.model_version import HIDDEN
+from cxrflow.model_version import FACTS
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.description import plain
+from cxrflow.registry.description import VIEW, plain
 
 _TAG_LENGTH = 4000
 
 
 def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerprint: str) -> dict[str, str]:
-    """Each tag that shows takes a line of the list of versions, so only the verdicts and the classes do."""
+    """The verdicts have tags of their own, and so does what an endpoint of any release decides by."""
     shown = {
         "gate": report.gate.outcome,
         "gate_reason": report.gate.reason,
@@ -24,17 +24,17 @@ def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerpr
     shown = {key: text[:_TAG_LENGTH] for key, text in shown.items()} | {"classes": json.dumps(recipe.classes)}
     if report.comparison.changes_classes:
         shown["changes_classes"] = "true"
-    hidden = {
+    facts = {
         "recipe": recipe.name,
         "about": _about(recipe, lineage)[:_TAG_LENGTH],
         "compared_with": str(report.comparison.champion or "none"),
         "metrics": json.dumps({name: round(value, 4) for name, value in report.figures().items()}),
-        "headline": report.headline()[:_TAG_LENGTH],
+        "headline": report.headline()[:1000],
         "data_version": lineage["data_version"],
         "code_version": lineage["code_version"],
         "fingerprint": fingerprint,
     }
-    return shown | {HIDDEN + key: value for key, value in hidden.items()}
+    return shown | {FACTS: json.dumps(facts, ensure_ascii=False)}
 
 
 def _about(recipe: Recipe, lineage: Mapping[str, str]) -> str:
@@ -50,6 +50,6 @@ def description_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, r
         f"**Comparison {report.comparison.outcome}:** {plain(report.comparison.reason, 500)}.",
         f"**Audit:** {plain(report.audit.findings[0], 400)}",
         f"**Made from:** recipe {plain(recipe.name, 100)}, data version {plain(lineage['data_version'], 100)}.",
-        f"[Model card]({run_page}/artifacts/{card.FILE}) · [Data report]({run_page}/artifacts/{OF_RUN})",
+        f"[Model card]({run_page}/artifacts/{card.FILE}?{VIEW}) · [Data report]({run_page}/artifacts/{OF_RUN}?{VIEW})",
     ]
     return "\n\n".join(filter(None, paragraphs))

@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.home import Home
-from cxrflow.model_version import HIDDEN, Version
+from cxrflow.model_version import Version
 from cxrflow.recipes.schema import NAME_PATTERN
 from cxrflow.registry.connection import connect, is_absent
 
@@ -73,8 +73,9 @@ def require(home: Home, reference: Reference) -> Version:
 
 def find_by_fingerprint(home: Home, name: str, fingerprint: str) -> Version | None:
     with connect(home) as client:
-        found = client.search_model_versions(f"name = '{name}' AND tags.`{HIDDEN}fingerprint` = '{fingerprint}'")
-    return min(map(Version.of, found), key=lambda version: version.number, default=None)
+        found = map(Version.of, search_versions(client, name))
+    equal = (version for version in found if version.tags.get("fingerprint") == fingerprint)
+    return min(equal, key=lambda version: version.number, default=None)
 
 
 def all_versions(home: Home) -> list[Version]:
