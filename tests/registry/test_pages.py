@@ -11,7 +11,8 @@ import pytest
 
 from cxrflow.registry.connection import connect
 from cxrflow.registry.description import set_monitoring
-from cxrflow.registry.pages import listed_versions
+from cxrflow.registry.faults import by_loading_all_but
+from cxrflow.registry.pages import listed_versions, update_pages
 from cxrflow.registry.promotion import promote, rollback, served_version
 from cxrflow.registry.runs import Run
 from tests.support.commands import cxrflow
@@ -94,6 +95,13 @@ def test_the_server_does_not_undo_what_only_a_command_can_find(remote, bundle, t
     set_champion(remote, name, 2)
     assert marks(remote, name)[0] == {"served": "version 1", "refused": "version 2"}
     assert "golden answers" in says(remote, name, 2)
+
+
+def test_promote_warns_of_a_broken_bundle_and_an_endpoint_that_loads_it_knows_better(tracked, bundle, tmp_path):
+    version = add_version(tracked, "m", altered(bundle, tmp_path / "wrong", golden=[[0, 0]] * 4))
+    assert "The champion is refused: m/1 has a broken bundle" in cxrflow(tracked.root, "promote", "m", 1).stderr
+    update_pages(tracked, "m", by_loading_all_but(version))
+    assert marks(tracked, "m") == serving(1)
 
 
 def test_the_servers_image_needs_none_of_the_predictors_libraries():

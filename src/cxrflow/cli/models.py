@@ -55,7 +55,8 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
 def promote(name: Name, version: Annotated[int, typer.Argument(min=1)], force: Force = False) -> None:
     """Make a version the champion."""
     with terminal_for("promote") as terminal:
-        before = terminal.workspace.promote(name, version, force)
+        with terminal.watching():  # A note says if endpoints will refuse it.
+            before = terminal.workspace.promote(name, version, force)
         replaced = f", in place of {before}" if before and before.number != version else ""
         terminal.say(f"{name}/{version} is the champion{replaced}.")
 
@@ -70,4 +71,6 @@ def rollback(
 ) -> None:
     """Return to the previous champion."""
     with terminal_for("rollback") as terminal:
-        terminal.say(f"{name}/{terminal.workspace.rollback(name, to, force)} is the champion.")
+        with terminal.watching():
+            number = terminal.workspace.rollback(name, to, force)
+        terminal.say(f"{name}/{number} is the champion.")

@@ -54,7 +54,7 @@ class Status:
             return f"It {BROKEN}: {fault}."
         if objection:
             return f"Needs an override, as it {_cause(version)}. That is given by {_HOW}."
-        return self._override(version).strip()
+        return f"Endpoints that follow the champion do not use it.{self._override(version)}"
 
     def _fault(self, version: Version) -> str | None:
         return self.faults.get(version.number, version.tags.get(FAULT))
