@@ -127,6 +127,8 @@ def test_endpoints_keep_the_record_and_agree_on_what_to_serve(tracked, bundle):
             new.process.kill()
             until(lambda: not any(map(is_alive, workers)), 20)
         move(4, 4)
+        with connect(tracked) as client:
+            until(lambda: client.get_registered_model("m").tags["served"] == "version 4")
         assert rollback(tracked, "m") == 2
 
 

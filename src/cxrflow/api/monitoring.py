@@ -14,7 +14,6 @@ from cxrflow.data.sources.amendments import Amendments
 from cxrflow.data.sources.files import SourceFiles, by_source, source_named
 from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.errors import CxrflowError
-from cxrflow.evaluation.metrics import flat_metrics
 from cxrflow.files import whole_folder
 from cxrflow.home import Home
 from cxrflow.inference.bundle import key_id
@@ -134,7 +133,7 @@ def _log(home: Home, name: str, found: Sequence[Performance], folder: Path) -> R
     with Run.start(home, title, tags, registry.EXPERIMENT).failing_on_error() as run:
         for of in found:
             figures: dict[str, float] = {"answers": of.answers, "labelled": of.labelled, "refused": of.refused}
-            figures |= flat_metrics(of.metrics) if of.metrics else {}
+            figures |= of.metrics.flat() if of.metrics else {}
             scope = f"v{of.version}{'-shadow' * of.shadow}"
             run.log_metrics({f"{scope}/{metric}": value for metric, value in figures.items()})
         run.log_files(folder / report.PAGE, folder / report.FIGURES, folder / report.PLOTS)

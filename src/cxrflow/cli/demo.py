@@ -88,7 +88,7 @@ def _suggest(terminal: "Terminal", image: Path) -> None:
     for command, purpose in {
         f"{name} serve demo": "then open http://127.0.0.1:3000, or in another terminal:",
         f"curl -F image=@{file} 127.0.0.1:3000/predict": "",
-        f"{name} ui": "the run, its plots and its model card",
+        f"{name} ui": "the model, its verdicts and its card",
         f"{name} data add PATH": "your own X-rays",
     }.items():
         terminal.say(f"  {command:<34}" + (f"  # {purpose}" if purpose else ""))

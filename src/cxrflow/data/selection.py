@@ -98,6 +98,19 @@ def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.Data
         rows["patient"] = rows["patient"].str.replace(r"^[^/]*", source.patient_ids, regex=True)
     if recipe is None:
         return rows
+    name_classes(rows, source, recipe)
+    if source.views:
+        views = rows["view"].astype("str").fillna("not known")
+        leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW, "its view is " + views)
+    if not recipe.multi_label:
+        labelled = rows["findings"].map(lambda findings: f"labelled {_spelled(findings)}")
+        leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL, labelled)
+        leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES, labelled)
+    return rows
+
+
+def name_classes(rows: pd.DataFrame, source: Source, recipe: Recipe) -> None:
+    """Set `labels` and `stand_in` from `findings`, and put `absent` and `unknown` in the recipe's words."""
     wanted = set(source.classes or recipe.classes)
     kinds = set(rows["findings"])
     lent = {findings: {to for name, to in source.stand_ins.items() if name in findings} & wanted for findings in kinds}
@@ -112,14 +125,6 @@ def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.Data
         rows[column] = [
             tuple(sorted(said[names] - set(labels))) for names, labels in zip(rows[column], rows["labels"], strict=True)
         ]
-    if source.views:
-        views = rows["view"].astype("str").fillna("not known")
-        leave_out(rows, ~rows["view"].isin(source.views), reasons.OTHER_VIEW, "its view is " + views)
-    if not recipe.multi_label:
-        labelled = rows["findings"].map(lambda findings: f"labelled {_spelled(findings)}")
-        leave_out(rows, rows["labels"].map(len) == 0, reasons.OTHER_LABEL, labelled)
-        leave_out(rows, rows["labels"].map(len) > 1, reasons.SEVERAL_CLASSES, labelled)
-    return rows
 
 
 def _spelled(findings: tuple[str, ...]) -> str:

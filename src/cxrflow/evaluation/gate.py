@@ -10,7 +10,7 @@ from cxrflow.evaluation.bootstrap import MIN_GROUPS
 from cxrflow.evaluation.guard_trials import GuardTrial
 from cxrflow.evaluation.metrics import Estimate, Figures, Metrics, spelled
 from cxrflow.inference.calibration import case_index
-from cxrflow.recipes.schema import Recipe
+from cxrflow.recipes.schema import Gate, Recipe
 
 MAY_REFUSE = 0.05  # Of the frontal images of any source or age band.
 
@@ -79,7 +79,11 @@ def _measurable(test: Metrics, recipe: Recipe) -> Iterator[Check]:
     elif lone := [name for name in test.classes if name not in (*rare, *test.judged)]:
         text = f"test: under {MIN_GROUPS} patient groups are known to be without {', '.join(lone)}, too few to judge"
         yield Check(passed=False, text=text)
-    if lacking := [what for what, label, _, found in _floor_figures(test, recipe) if not found and label not in rare]:
+    if lacking := [
+        what
+        for what, label, _, found in floor_figures(test, recipe.gate, recipe.multi_label)
+        if not found and label not in rare
+    ]:
         yield Check(passed=False, text=f"test: the floor on {', '.join(lacking)} cannot be measured")
 
 
@@ -88,7 +92,9 @@ def _gaps(metrics: Metrics, recipe: Recipe) -> str:
         others = ", ".join(name for name in recipe.classes if name not in metrics.judged)
         kind = "findings" if recipe.multi_label else "classes"
         return f"{len(metrics.judged)} of {len(recipe.classes)} {kind} were judged (too few patients for {others})"
-    lacking = ", ".join(what for what, _, _, found in _floor_figures(metrics, recipe) if not found)
+    lacking = ", ".join(
+        what for what, _, _, found in floor_figures(metrics, recipe.gate, recipe.multi_label) if not found
+    )
     return lacking and f"not judged, for too few patients: {lacking}"
 
 
@@ -137,18 +143,20 @@ def _leads(where: str, probes: Mapping[str, Probe]) -> Iterator[Check]:
 
 def _floors(where: str, metrics: Metrics, recipe: Recipe) -> Iterator[Check]:
     """Floors apply to the estimate, not to its lower bound."""
-    for what, _, floor, found in _floor_figures(metrics, recipe):
+    for what, _, floor, found in floor_figures(metrics, recipe.gate, recipe.multi_label):
         if found:
             met = found.value >= floor
             text = f"{where}: {what} {found.value:.3f} {'meets' if met else 'is below'} the floor of {floor}"
             yield Check(passed=met, text=text)
 
 
-def _floor_figures(metrics: Metrics, recipe: Recipe) -> Iterator[tuple[str, str | None, float, Estimate | None]]:
+def floor_figures(
+    metrics: Metrics, gate: Gate, multi_label: bool
+) -> Iterator[tuple[str, str | None, float, Estimate | None]]:
     """Each figure that has a floor: its name, its class if it has one, the floor, and the estimate."""
-    two_class = len(recipe.classes) == 2 and not recipe.multi_label
-    classes = [recipe.classes[case_index(recipe.classes)]] if two_class else recipe.classes
-    for name, floor in recipe.gate.floors.items():
+    every = tuple(metrics.classes)
+    classes = [every[case_index(every)]] if len(every) == 2 and not multi_label else every
+    for name, floor in gate.floors.items():
         if name in metrics.overall:
             yield spelled(name), None, floor, metrics.overall[name]
         else:

@@ -44,6 +44,13 @@ class Metrics(BaseModel, frozen=True):
     def led_by(self, primary: str) -> dict[str, Estimate | None]:
         return {primary: self.overall[primary]} | self.overall
 
+    def flat(self) -> dict[str, float]:
+        """For MLflow's table of metrics."""
+        estimates = dict(self.overall)
+        for label, of_class in self.classes.items():
+            estimates |= {f"{label}/{name}": value for name, value in of_class.metrics.items()}
+        return {name: estimate.value for name, estimate in estimates.items() if estimate}
+
     def headline(self, primary: str, multi_label: bool) -> str:
         if (found := self.overall[primary]) is None:
             return f"too few patients to measure {spelled(primary)}"

@@ -18,7 +18,7 @@ from cxrflow.evaluation.report import Report
 from cxrflow.inference.calibration import case_index
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8600f", "#98a2ad"
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -33,17 +33,21 @@ _UNIT = (-0.02, 1.02)
 
 def draw_plots(folder: Path, report: Report, scored: Scored, history: Sequence[Mapping[str, float]]) -> None:
     folder.mkdir()
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         if history:
             _learning(folder, history, scored.multi_label)
-        _confusion(folder, report.test, scored.multi_label)
-        _curves(folder, report.test, scored)
-        _reliability(folder, scored)
+        draw_answers(folder, report.test, scored)
         _slices(folder, report)
 
 
+def draw_answers(folder: Path, metrics: Metrics, scored: Scored) -> None:
+    _confusion(folder, metrics, scored.multi_label)
+    _curves(folder, metrics, scored)
+    _reliability(folder, scored)
+
+
 @contextmanager
-def _plot(path: Path, title: str, x: str, y: str, size: tuple[float, float] = (3.8, 3.2)) -> Iterator[Axes]:
+def plot(path: Path, title: str, x: str, y: str, size: tuple[float, float] = (3.8, 3.2)) -> Iterator[Axes]:
     figure = Figure(size, layout="constrained")
     yield figure.add_subplot(title=title, xlabel=x, ylabel=y)
     figure.savefig(path.with_suffix(".png"), dpi=150)
@@ -51,7 +55,7 @@ def _plot(path: Path, title: str, x: str, y: str, size: tuple[float, float] = (3
 
 def _learning(folder: Path, history: Sequence[Mapping[str, float]], multi_label: bool) -> None:
     for name in ["loss"] if multi_label else ["loss", "accuracy"]:
-        with _plot(folder / name, f"Learning: {name}", "Epoch", "") as axes:
+        with plot(folder / name, f"Learning: {name}", "Epoch", "") as axes:
             for label, key in ("train", name), ("validation", f"val_{name}"):
                 axes.plot(range(1, len(history) + 1), [epoch[key] for epoch in history], ".-", label=label)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -62,7 +66,7 @@ def _confusion(folder: Path, metrics: Metrics, multi_label: bool) -> None:
     counts, classes = np.array(metrics.confusion), list(metrics.classes)
     columns = ["found", "missed", "false alarm", "cleared"] if multi_label else classes
     size = (max(3.8, 1.5 + 0.3 * len(columns)), max(3.2, 1 + 0.22 * len(classes)))
-    with _plot(folder / "confusion", "Confusion", "Answer", "Truth", size) as axes:
+    with plot(folder / "confusion", "Confusion", "Answer", "Truth", size) as axes:
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         axes.set_xticks(range(len(columns)), columns, rotation=0 if len(columns) < 4 else 40)
@@ -76,8 +80,8 @@ def _curves(folder: Path, metrics: Metrics, scored: Scored) -> None:
     classes = tuple(metrics.classes)
     shown = [case_index(classes)] if len(classes) == 2 and not scored.multi_label else range(len(classes))
     with (
-        _plot(folder / "roc", "ROC", "1 - specificity", "Sensitivity") as roc,
-        _plot(folder / "precision-recall", "Precision and recall", "Recall", "Precision") as pr,
+        plot(folder / "roc", "ROC", "1 - specificity", "Sensitivity") as roc,
+        plot(folder / "precision-recall", "Precision and recall", "Recall", "Precision") as pr,
     ):
         for at in shown:
             if area := metrics.classes[classes[at]].metrics["roc_auc"]:
@@ -99,7 +103,7 @@ def _reliability(folder: Path, scored: Scored) -> None:
         for weights in (None, stated[known], happened[known].astype(float))
     )
     used = counts > 0
-    with _plot(
+    with plot(
         folder / "reliability", "Reliability (area: answers)", "Stated probability", "Share that came true"
     ) as axes:
         axes.plot([0, 1], [0, 1], ":", color=GREY)
@@ -111,7 +115,7 @@ def _reliability(folder: Path, scored: Scored) -> None:
 def _slices(folder: Path, report: Report) -> None:
     metric = report.primary if report.multi_label else "accuracy"  # A slice often holds one class alone.
     judged = [(part.name[:40], found) for part in report.slices if (found := getattr(part, metric))][:60]
-    with _plot(folder / "slices", f"By slice: {spelled(metric)}", "", "", (7.6, 1 + 0.24 * len(judged))) as axes:
+    with plot(folder / "slices", f"By slice: {spelled(metric)}", "", "", (7.6, 1 + 0.24 * len(judged))) as axes:
         for row, (_, found) in enumerate(judged):
             axes.plot([found.low, found.high], [row, row], color=BLUE, linewidth=1)
             axes.plot(found.value, row, "o", color=BLUE, markersize=4)

@@ -1,5 +1,6 @@
 """Everything that evaluation found. It goes to MLflow, so it holds no patient id, file name or DICOM tag."""
 
+import json
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -11,7 +12,7 @@ from cxrflow.evaluation.guard_trials import GuardTrial
 from cxrflow.evaluation.metrics import Figures, Metrics
 from cxrflow.evaluation.operating_points import OperatingPoint
 from cxrflow.evaluation.slices import Slice
-from cxrflow.files import read_json, require_format
+from cxrflow.files import require_format
 
 FORMAT = 2
 FILE = "evaluation.json"
@@ -39,7 +40,11 @@ class Report(BaseModel, frozen=True):
 
     @classmethod
     def read(cls, folder: Path) -> "Report":
-        fields = read_json(folder / FILE)
+        return cls.parse((folder / FILE).read_bytes())
+
+    @classmethod
+    def parse(cls, content: bytes) -> "Report":
+        fields = json.loads(content)
         require_format("the evaluation report", fields["format"], FORMAT)
         return cls.model_validate(fields)
 
@@ -58,10 +63,7 @@ class Report(BaseModel, frozen=True):
         values = {"test/uncertain_share": self.uncertain_share}
         scopes = {"test": self.test} | {f"external/{name}": source.metrics for name, source in self.external.items()}
         for scope, metrics in scopes.items():
-            estimates = dict(metrics.overall)
-            for label, of_class in metrics.classes.items():
-                estimates |= {f"{label}/{name}": value for name, value in of_class.metrics.items()}
-            values |= {f"{scope}/{name}": estimate.value for name, estimate in estimates.items() if estimate}
+            values |= {f"{scope}/{name}": value for name, value in metrics.flat().items()}
         for name, probe in self.audit.probes.items():
             if probe.balanced_accuracy and name != "model":
                 values[f"audit/{name}"] = probe.balanced_accuracy.value

@@ -51,13 +51,13 @@ def is_absent(error: MlflowException) -> bool:
     return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def experiment_id(client: MlflowClient, home: Home) -> str:
-    if not client.get_experiment_by_name(EXPERIMENT):
+def experiment_id(client: MlflowClient, home: Home, name: str = EXPERIMENT) -> str:
+    if not client.get_experiment_by_name(name):
         location = home.artifacts.as_uri() if _is_embedded(home) else None
         try:
             # The tag makes the UI open on training runs, not on its view for language models.
-            client.create_experiment(EXPERIMENT, location, {"mlflow.experimentKind": "custom_model_development"})
+            client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-    return str(client.get_experiment_by_name(EXPERIMENT).experiment_id)
+    return str(client.get_experiment_by_name(name).experiment_id)

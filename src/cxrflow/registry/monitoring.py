@@ -41,6 +41,9 @@ def post(home: Home, version: Version, text: str, run: Run, below_floor: bool) -
     """On the version's page, and for the endpoints, which turn `below_floor` into an alert."""
     if below_floor != version.is_below_floor:
         with connect(home) as client:
-            tag = HIDDEN + BELOW_FLOOR, str(below_floor).lower()
-            upsert(client.set_model_version_tag, version.name, str(version.number), *tag)
+            tag = version.name, str(version.number), HIDDEN + BELOW_FLOOR
+            if below_floor:
+                upsert(client.set_model_version_tag, *tag, "true")
+            else:
+                client.delete_model_version_tag(*tag)
     set_monitoring(home, version, text, run.id)

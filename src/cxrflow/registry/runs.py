@@ -15,8 +15,9 @@ from mlflow.exceptions import MlflowException
 from cxrflow import progress
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
-from cxrflow.registry.connection import connect, experiment_id, is_absent
+from cxrflow.registry.connection import EXPERIMENT, connect, experiment_id, is_absent
 
+RECIPE = "recipe.yaml"  # Among its files.
 PIPELINE_RUN = "pipeline_run"  # A tag: the run on Kubeflow that this one is part of.
 _LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on Kubeflow add up to.
 
@@ -27,10 +28,10 @@ class Run:
     id: str
 
     @classmethod
-    def start(cls, home: Home, name: str, tags: Mapping[str, str]) -> "Run":
+    def start(cls, home: Home, name: str, tags: Mapping[str, str], among: str = EXPERIMENT) -> "Run":
         owner = {PIPELINE_RUN: run} if (run := home.settings.pipeline_run) else {}
         with connect(home) as client:
-            experiment = experiment_id(client, home)
+            experiment = experiment_id(client, home, among)
             if same := tags.get("fingerprint"):  # An attempt that was killed could not end its run.
                 for killed in client.search_runs([experiment], f"status = 'RUNNING' AND tags.fingerprint = '{same}'"):
                     client.set_terminated(killed.info.run_id, "KILLED")
@@ -46,6 +47,16 @@ class Run:
             except MlflowException as error:
                 if is_absent(error):
                     return None
+                raise
+
+    def file_names(self) -> list[str]:
+        """None if the run is gone."""
+        with connect(self.home) as client:
+            try:
+                return [file.path for file in client.list_artifacts(self.id)]
+            except MlflowException as error:
+                if is_absent(error):
+                    return []
                 raise
 
     def read_file(self, name: str) -> bytes:

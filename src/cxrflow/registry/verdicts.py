@@ -14,12 +14,13 @@ _TAG_LENGTH = 4000
 
 
 def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerprint: str) -> dict[str, str]:
-    """The verdicts have tags of their own, and so does what an endpoint of any release decides by."""
+    """The verdicts and the data have tags of their own, and so does what an endpoint of any release decides by."""
     shown = {
         "gate": report.gate.outcome,
         "gate_reason": report.gate.reason,
         "comparison": report.comparison.outcome,
         "comparison_reason": report.comparison.reason,
+        "data_version": lineage["data_version"],
     }
     shown = {key: text[:_TAG_LENGTH] for key, text in shown.items()} | {"classes": json.dumps(recipe.classes)}
     if report.comparison.changes_classes:
@@ -30,7 +31,6 @@ def tags_of(recipe: Recipe, lineage: Mapping[str, str], report: Report, fingerpr
         "compared_with": str(report.comparison.champion or "none"),
         "metrics": json.dumps({name: round(value, 4) for name, value in report.figures().items()}),
         "headline": report.headline()[:1000],
-        "data_version": lineage["data_version"],
         "code_version": lineage["code_version"],
         "fingerprint": fingerprint,
     }

@@ -18,6 +18,8 @@ from cxrflow.inference.predictor import Predictor
 from cxrflow.model_version import Version
 from cxrflow.registry.bundles import load_bundle
 from cxrflow.registry.champions import record_champion, standing
+from cxrflow.registry.faults import by_loading_all_but
+from cxrflow.registry.pages import update_pages
 from cxrflow.registry.versions import CHAMPION, Reference, find
 from cxrflow.serving import metrics
 from cxrflow.serving.drift import Drift
@@ -54,6 +56,7 @@ class Watcher:
         self._home = home
         self._folder = home.state / "serving" / str(reference).replace("/", "=")
         self._retry_at: dict[str, float] = {}
+        self._shown: tuple[object, Refusal | None] = None, None
         self._stopping = threading.Event()
 
     def start(self) -> None:
@@ -66,6 +69,7 @@ class Watcher:
         while not self._stopping.is_set():
             try:
                 self._refresh()
+                self._update_pages()
             except Exception as error:  # Whatever went wrong, the next champion must still be noticed.
                 log("watcher_error", logging.ERROR, message=f"{type(error).__name__}: {first_line(error)}")
             if self.served:
@@ -119,6 +123,14 @@ class Watcher:
                 record_champion(self._home, self.reference.name)
             except CxrflowError as error:
                 log("champion_not_recorded", logging.WARNING, message=str(error))
+
+    def _update_pages(self) -> None:
+        """The same holds for what MLflow's pages say is served."""
+        served = self.served.version if self.served else None
+        if self.reference.alias == CHAMPION and (state := (served and served.key, self.refusal)) != self._shown:
+            self._shown = state
+            with suppress(CxrflowError):
+                update_pages(self._home, self.reference.name, by_loading_all_but(served))
 
     def _fall_back(self, earlier: Iterable[Version]) -> None:
         for version in earlier:

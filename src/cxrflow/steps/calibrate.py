@@ -16,11 +16,11 @@ from cxrflow.inference.predictor import Predictor
 from cxrflow.model_version import Version
 from cxrflow.recipes.loading import changed
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.runs import Run
+from cxrflow.registry.runs import RECIPE, Run
 from cxrflow.steps.ingest import read_manifest
 from cxrflow.steps.lineage import fingerprint
 from cxrflow.steps.preprocess import loader_for
-from cxrflow.steps.train import RECIPE, train_in_run
+from cxrflow.steps.train import train_in_run
 from cxrflow.steps.validate import Checked
 from cxrflow.training.bundle import BUNDLE, Training
 from cxrflow.training.recalibration import recalibrate

@@ -11,7 +11,7 @@ from cxrflow.data.contrasts import stand_in_notice
 from cxrflow.data.manifest import Fold
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
-from cxrflow.registry.runs import Run
+from cxrflow.registry.runs import RECIPE, Run
 from cxrflow.steps.lineage import code_version, fingerprint, git_commit
 from cxrflow.steps.validate import Checked
 from cxrflow.training.bundle import Training, train_bundle
@@ -19,8 +19,6 @@ from cxrflow.training.history import Epoch
 from cxrflow.training.network import origin_notice
 from cxrflow.training.networks import with_network
 from cxrflow.training.networks.weights import identity_of, pinned
-
-RECIPE = "recipe.yaml"
 
 
 class Trained(BaseModel, frozen=True):
