@@ -15,9 +15,9 @@ from cxrflow.home import Home
 from cxrflow.inference.bundle import SEEN
 from cxrflow.model_version import BELOW_FLOOR, HIDDEN, Version
 from cxrflow.recipes.schema import Gate
-from cxrflow.registry.downloads import BUNDLE, download
 from cxrflow.registry.connection import connect, upsert
 from cxrflow.registry.description import set_monitoring
+from cxrflow.registry.downloads import BUNDLE, download
 from cxrflow.registry.runs import RECIPE, Run
 
 EXPERIMENT = "cxrflow-monitoring"
