@@ -110,11 +110,32 @@ def test_a_table_alone_gives_labels_and_the_latest_label_wins(hospital, tmp_path
     assert (hospital.monitor()[0].answers, hospital.monitor()[0].labelled) == (4, 2)
     hospital.label(rows, ["clear"])
     assert hospital.truths(table / "ris.csv") == ["clear", "clear", "", ""]
-    write(tmp_path, {"ids.csv": f"id,label\n{rows[1]['id']},opacity\n{rows[3]['id'].upper()},clear\n"})
+    for later in "1,opacity\n2,clear", "1,opacity", "1,pending":
+        write(tmp_path, {"later.csv": f"accession,label\n{later}\n"})
+        assert hospital.truths(table / "later.csv") == ["clear", "clear", "", ""]
+    ids = f"id,accession,label\n{rows[1]['id']},,opacity\n{rows[3]['id'].upper()},99,clear\n"
+    write(tmp_path, {"ids.csv": ids})
     assert hospital.truths(table / "ids.csv") == ["clear", "opacity", "", "clear"]
+    write(tmp_path, {"none.csv": "accession,label\n1,\n"})
+    assert hospital.truths(table / "none.csv") == ["clear", "opacity", "", "clear"]
     write(tmp_path, {"bad.csv": "accession,Befund\n1,opacity\n"})
     with pytest.raises(CxrflowError, match="--column"):
         hospital.monitor(table / "bad.csv")
+
+
+def test_converted_pictures_match_by_their_rows_unless_the_number_is_a_placeholder(hospital, tmp_path):
+    hospital.keep([hospital.answer("clear", study(number)) for number in (1, 2)])
+    table = "file,accession,patient,label\na.png,1,A,opacity\nb.png,2,B,opacity\nc.png,2,C,opacity\n"
+    export = {"labels.csv": table} | {f"{name}.png": xray(50 + at) for at, name in enumerate("abc")}
+    assert hospital.truths(write(tmp_path / "export", export)) == ["opacity", ""]
+
+
+def test_each_version_reads_a_label_in_its_own_words(hospital, bundle, tmp_path):
+    merging = add_version(hospital.home, "m", altered(bundle, tmp_path / "merging", labels={"mass": "opacity"}))
+    rows = hospital.keep([hospital.answer("opacity")])
+    hospital.keep([hospital.said(rows[0], "opacity", merging, True)])
+    found = hospital.monitor(write(tmp_path, {"t.csv": f"id,label\n{rows[0]['id']},Mass\n"}) / "t.csv")
+    assert [of.labelled for of in found] == [0, 1]
 
 
 def test_a_source_is_matched_and_forget_erases_a_patient_from_the_record(hospital, tmp_path):

@@ -68,6 +68,15 @@ def test_no_row_is_missed_while_others_write_and_merge(parts):
     assert len(ids(parts)) == len(parts.read()[0]) == 45
 
 
+def test_erasing_all_of_a_day_leaves_nothing_to_trip_over(tmp_path):
+    record = Record.of(open_store(str(tmp_path)), "m")
+    for name in "ab":
+        record.answers.add([new_row(name, today())])
+    record.erase({"a", "b"})
+    record.tidy()
+    assert not record.answers.store.names()
+
+
 def test_a_damaged_part_is_named_and_kept_and_a_newer_one_is_refused(tmp_path):
     parts = Record.of(open_store(str(tmp_path)), "m").answers
     for name in "abc":
@@ -82,7 +91,7 @@ def test_a_damaged_part_is_named_and_kept_and_a_newer_one_is_refused(tmp_path):
         parts.read()
 
 
-@given(st.text() | st.binary(min_size=22, max_size=22).map(bytes.hex))
+@given(st.text() | st.binary(min_size=26, max_size=26).map(bytes.hex))
 def test_only_an_id_that_was_given_is_known(other):
     given_id = AnswerId.new(b"key", "m", 7, date(2030, 1, 2))
     assert AnswerId.parse(b"key", "m", f" {given_id.text.upper()}\n") == given_id

@@ -31,6 +31,8 @@ def test_answers_refusals_and_labels_are_recorded_without_an_identifier(service)
     home, tags = Home.open(service.folder), {"PatientID": "SECRET1", "AccessionNumber": "SECRET2", "PatientAge": "097Y"}
     upload = dicom(phantom(900, opacity=True), InstitutionName="SECRET3", StudyInstanceUID="1.2.31415926", **tags)
     first, second = (service.client.post(route, content=upload).json() for route in ("/predict", "/explain"))
+    repeated = (service.client.post(f"/explain?id={first['id']}", content=data).json() for data in (upload, SICK))
+    assert [answer["id"] == first["id"] for answer in repeated] == [True, False]
     service.client.post("/predict/batch", files=[("image", dicom(phantom(900), Modality="CT", **tags))])
     reply = service.client.post("/feedback", json={"id": first["id"], "label": " Clear"})
     assert reply.json() == {"id": first["id"], "label": "clear"}

@@ -81,7 +81,7 @@ def test_the_page_by_keyboard_on_a_phone(remote, mlflow, bundle, page, tmp_path)
 def test_every_dropped_file_is_examined_and_a_newer_drop_takes_over(service, page):
     page.goto(service.url)
     for _ in range(3):
-        with page.expect_request("**/explain"):
+        with page.expect_request("**/explain?*"):
             drop(page, SICK)
     drop(page, b"words", SICK, xray(901))
     page.get_by_text("The report is ready. 1 of the 3 files could not be read").wait_for()

@@ -16,10 +16,11 @@ from cxrflow.registry.versions import all_versions
 
 
 def forget(home: Home, patient: str, source: str | None, erase: bool) -> Forgetting:
+    damaged: list[str] = []
     done, found = erasing.forget(
-        home, patient, source, erase, lambda whom, images: forget_answers(home, whom.names, images, erase)
+        home, patient, source, erase, lambda whom, images: forget_answers(home, whom.names, images, erase, damaged)
     )
-    models, unknown = [], []
+    models, unknown = [], [f"{part}, a part of the record of answers that is damaged: delete it" for part in damaged]
     try:
         for version in all_versions(home) if home.settings.tracking_uri or home.database.exists() else ():
             with tempfile.TemporaryDirectory() as scratch:

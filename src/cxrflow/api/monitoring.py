@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from cxrflow.home import Home
 from cxrflow.inference.bundle import key_id
 from cxrflow.model_version import Version
 from cxrflow.monitoring import hashes, report
-from cxrflow.monitoring.exports import Vocabulary, match, read_export
+from cxrflow.monitoring.exports import match, read_export
 from cxrflow.monitoring.history import History
 from cxrflow.monitoring.performance import Performance, Promise, Role, assess
 from cxrflow.monitoring.record import Record, place_of
@@ -35,13 +35,6 @@ EXPORT = "export"  # The source of labels that come from a path, whose name stay
 IN_SERVICE = timedelta(days=1)  # A version that is pinned is known to be served only by its answers.
 
 
-@dataclass(frozen=True)
-class _Known:
-    version: Version | None  # None if it has been deleted.
-    promise: Promise
-    labels: dict[str, str]
-
-
 def monitor(home: Home, model: str, sources: Sequence[str], typed: Amendments) -> Monitoring:
     reference = Reference.parse(model)
     name, only = reference.name, None if model == reference.name else require(home, reference)
@@ -50,7 +43,7 @@ def monitor(home: Home, model: str, sources: Sequence[str], typed: Amendments) -
     history = History.read(record)
     if not versions and history.answers.empty:
         raise CxrflowError(f"there is no model {name}: `cxrflow models` lists them")
-    known = {run: _look_up(home, versions.get(run)) for run in history.answers["run"].unique()}
+    known = {run: _promise_of(home, versions.get(run)) for run in history.answers["run"].unique()}
     notes = [*_doubts(home, history), *(_take_labels(home, history, source, typed, known) for source in sources)]
     try:
         record.tidy()
@@ -63,7 +56,7 @@ def monitor(home: Home, model: str, sources: Sequence[str], typed: Amendments) -
         progress.note(f"{place_of(home)} has no answers of {only or name}")
         return Monitoring()
     rows = history.joined()
-    found = list(assess(rows, shown, {run: of.promise for run, of in known.items()}))
+    found = list(assess(rows, shown, known))
     folder, roles = home.monitoring / name, {role: performance for role, performance, _ in found}
     with whole_folder(folder) as scratch:
         report.write_report(scratch, name, [(performance, judged) for _, performance, judged in found], notes)
@@ -73,16 +66,16 @@ def monitor(home: Home, model: str, sources: Sequence[str], typed: Amendments) -
     return Monitoring(_result(performance, folder, run) for performance in roles.values())
 
 
-def _look_up(home: Home, version: Version | None) -> _Known:
-    if version is None:
-        return _Known(None, Promise(Gate()), {})
-    promise, labels = Promise(*registry.evaluation_of(home, version)), {}
+def _promise_of(home: Home, version: Version | None) -> Promise:
+    if version is None:  # It has been deleted.
+        return Promise(Gate())
+    promise = Promise(*registry.evaluation_of(home, version))
     with suppress(CxrflowError):  # Its files are gone, and its answers still count.
         index = read_index(home, version)
-        labels = index.labels
+        promise = replace(promise, labels=index.labels)
         if index.key_id == key_id(home.hash_key()) and (seen := registry.learned_from(home, version)) is not None:
             promise = replace(promise, learned_from=frozenset(hashes.as_text(seen)))
-    return _Known(version, promise, labels)
+    return promise
 
 
 def _doubts(home: Home, history: History) -> Iterator[str]:
@@ -92,22 +85,20 @@ def _doubts(home: Home, history: History) -> Iterator[str]:
         yield f"{foreign:,} answers were recorded under another CXRFLOW_HASH_KEY, so no image or study can match them"
 
 
-def _take_labels(home: Home, history: History, source: str, typed: Amendments, known: Mapping[str, _Known]) -> str:
+def _take_labels(home: Home, history: History, source: str, typed: Amendments, known: Mapping[str, Promise]) -> str:
     with ExitStack() as stack:
         origin, files = _open_export(home, source, typed, stack)
         export = read_export(files, home.cache, home.hash_key())
     if history.answers.empty:
         return f"there are no answers for {origin} to label"
-    answered = history.answers[history.answers["refusal"].isna()].drop_duplicates("run")
-    words = [Vocabulary(tuple(row.classes), known[row.run].labels) for row in answered.itertuples()]
-    found = match(history.answers, export, words)
-    new = history.add_labels(origin, found.labels)
-    note = f"{origin} gives a label to {len(found.labels):,} answers ({new:,} new or changed)"
-    if found.disputed:
-        return f"{note}, and labels that disagree to {found.disputed:,} more, which are not taken"
-    if found.labels.empty:
-        return f"{note}: none of its images, study UIDs, accession numbers or answer ids is in the record"
-    return note
+    words = {*history.answers.drop_duplicates(["run", "refusal"])["classes"].explode().dropna()}
+    found = match(history.answers, export, words.union(*(promise.labels for promise in known.values())))
+    new, usable = history.add_labels(origin, found.labels), int(found.labels["usable"].sum())
+    if found.labels.empty and not found.disputed:
+        return f"{origin} has no image, study UID, accession number or answer id that is in the record"
+    rest = {"a label that is none of the classes": len(found.labels) - usable, "labels that disagree": found.disputed}
+    more = "".join(f"; for {count:,} more it has {what}" for what, count in rest.items() if count)
+    return f"{origin} labels {usable:,} answers{more} ({new:,} new or changed)"
 
 
 def _open_export(home: Home, source: str, typed: Amendments, stack: ExitStack) -> tuple[str, SourceFiles]:

@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from cxrflow.inference.calibration import Flags, Floats
 
 DRAWS = 1000
+# Over 20,000 groups there are fewer draws, down to a fifth. The intervals are narrow by then, and each draw is dear.
+_MOST_COUNTS = 20_000 * DRAWS
 MIN_GROUPS = 10  # With fewer patient groups than this, a class or slice is too small to judge.
 
 
@@ -29,7 +31,7 @@ class Resamples:
 
     def __init__(self, groups: ArrayLike, draws: int = DRAWS) -> None:
         names, self.group = np.unique(np.asarray(groups), return_inverse=True)
-        self.counts = _counts(len(names), draws)
+        self.counts = _counts(len(names), min(draws, max(DRAWS // 5, _MOST_COUNTS // max(len(names), 1))))
         images = np.arange(len(self.group))
         self._members = csr_array((np.ones(len(images), np.float32), (self.group, images)), (len(names), len(images)))
 

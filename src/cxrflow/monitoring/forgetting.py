@@ -13,8 +13,13 @@ from cxrflow.monitoring import hashes
 from cxrflow.monitoring.record import Record
 
 
-def forget_answers(home: Home, names: Set[str], images: Iterable[Path], erase: bool) -> dict[str, int]:
-    """`names` are the patient's, as in a manifest. Returns the number of their answers for each model."""
+def forget_answers(
+    home: Home, names: Set[str], images: Iterable[Path], erase: bool, damaged: list[str]
+) -> dict[str, int]:
+    """`names` are the patient's, as in a manifest. Returns the number of their answers for each model.
+
+    The parts that cannot be read are added to `damaged`.
+    """
     key, counts = home.hash_key(), {}
     marks = {hashes.hashed(key, "patient", name) for name in names}
     for path in images:
@@ -23,7 +28,7 @@ def forget_answers(home: Home, names: Set[str], images: Iterable[Path], erase: b
             marks.add(hashes.of_picture(key, thumbnail(decode(read_image(path)).pixels)))
     try:
         for model, record in Record.of_every_model(home).items():
-            if ids := record.about({mark for mark in marks if mark}):
+            if ids := record.about(marks, damaged):
                 counts[f"the record of {model}'s answers"] = len(ids)
                 if erase:
                     shutil.rmtree(home.monitoring / model, ignore_errors=True)

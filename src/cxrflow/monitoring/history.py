@@ -1,7 +1,9 @@
 """A model's record as it stands: each answer once, beside the latest of its labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from cxrflow.data.splitting.groups import group_names
 from cxrflow.evaluation.metrics import Scored
 from cxrflow.inference.calibration import Flags
 from cxrflow.monitoring.parts import Parts
-from cxrflow.monitoring.record import LABELS, Record
+from cxrflow.monitoring.record import FEEDBACK, LABELS, Record
 
 _DETAILS = ("view", "sex", "site", "age")
 
@@ -30,11 +32,20 @@ class History:
         return cls(record, answers.drop_duplicates(["id", "shadow"], ignore_index=True), labels, some + others)
 
     def add_labels(self, source: str, labels: pd.DataFrame) -> int:
-        """Only those that the source has not given already, or an old export would overrule a later correction."""
-        given = self.labels[self.labels["source"] == source].drop_duplicates("id", keep="last")
-        said = set(zip(given["id"], map(tuple, given["present"]), map(tuple, given["absent"]), strict=True))
+        """Only those that are news. An old export, or a label that is no class, must not overrule feedback."""
+        latest = self.labels.drop_duplicates("id", keep="last")
+        columns = latest["id"], map(tuple, latest["present"].tolist()), map(tuple, latest["absent"].tolist())
+        standing = set(zip(*columns, strict=True))
+        corrected = set(latest.loc[latest["source"] == FEEDBACK, "id"])
+        heard = set(zip(self.labels["id"], self.labels["said"], strict=True))
+
+        def is_news(row: dict[str, Any]) -> bool:
+            if row["id"] in corrected:
+                return row["usable"] and (row["id"], row["said"]) not in heard
+            return (row["id"], row["present"], row["absent"]) not in standing
+
         rows = labels.astype(object).where(labels.notna(), None).assign(source=source, time=datetime.now(UTC))
-        new = [row for row in rows.to_dict("records") if (row["id"], row["present"], row["absent"]) not in said]
+        new = list(filter(is_news, rows.to_dict("records")))
         self.record.labels.add(new)
         self.labels = pd.concat([self.labels, _frame(pa.Table.from_pylist(new, LABELS))], ignore_index=True)
         return len(new)
@@ -72,18 +83,18 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
     return group_names(people.assign(exposure=people["hash"]))
 
 
-def scored_of(rows: pd.DataFrame, classes: tuple[str, ...]) -> Scored:
-    """Labelled answers of one version, with the columns in the order of `classes`."""
+def scored_of(rows: pd.DataFrame, classes: tuple[str, ...], renamed: Mapping[str, str]) -> Scored:
+    """Labelled answers of one version, in the order of `classes`. `renamed` is its recipe's `labels`."""
 
-    def flags(column: str) -> Flags:
-        found = [[name in names for name in classes] for names in rows[column].tolist()]
-        return np.array(found, bool).reshape(len(rows), len(classes))
+    def flags(column: str, words: Mapping[str, str]) -> Flags:
+        meant = ({words.get(name, name) for name in names} for names in rows[column].tolist())
+        return np.array([[name in names for name in classes] for names in meant], bool).reshape(len(rows), len(classes))
 
-    multi_label, present = bool(rows["multi_label"].any()), flags("present")
-    targets = np.where(present | flags("absent") | (not multi_label), present, np.nan)
+    multi_label, present = bool(rows["multi_label"].any()), flags("present", renamed)
+    targets = np.where(present | flags("absent", renamed) | (not multi_label), present, np.nan)
     order = [list(rows["classes"].iloc[0]).index(name) for name in classes] if len(rows) else slice(None)
     probabilities = np.array(rows["probabilities"].tolist()).reshape(len(rows), len(classes))[:, order]
-    return Scored(targets, probabilities, flags("called"), multi_label)
+    return Scored(targets, probabilities, flags("called", {}), multi_label)
 
 
 def judgeable(scored: Scored) -> Flags:

@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 from datetime import date
 
-_BODY = struct.Struct(">8sII")  # Random bytes, the version, and the last day on which the answer is kept.
+_BODY = struct.Struct(">8s4sII")  # Random bytes, the start of the file's hash, the version, and the last day kept.
 _SIGNATURE = 6
 
 
@@ -15,11 +15,12 @@ class AnswerId:
     text: str
     version: int
     until: date
+    file: str  # The first digits of its keyed hash.
 
     @classmethod
-    def new(cls, key: bytes, model: str, version: int, until: date) -> "AnswerId":
-        body = _BODY.pack(secrets.token_bytes(8), version, until.toordinal())
-        return cls((body + _signature(key, model, body)).hex(), version, until)
+    def new(cls, key: bytes, model: str, version: int, until: date, file: str = "") -> "AnswerId":
+        body = _BODY.pack(secrets.token_bytes(8), bytes.fromhex(file), version, until.toordinal())
+        return cls._of(body + _signature(key, model, body))
 
     @classmethod
     def parse(cls, key: bytes, model: str, text: str) -> "AnswerId | None":
@@ -29,10 +30,12 @@ class AnswerId:
         except ValueError:
             return None
         body = whole[: _BODY.size]
-        if not hmac.compare_digest(whole[_BODY.size :], _signature(key, model, body)):
-            return None
-        _, version, until = _BODY.unpack(body)
-        return cls(whole.hex(), version, date.fromordinal(until))
+        return cls._of(whole) if hmac.compare_digest(whole[_BODY.size :], _signature(key, model, body)) else None
+
+    @classmethod
+    def _of(cls, whole: bytes) -> "AnswerId":
+        _, file, version, until = _BODY.unpack_from(whole)
+        return cls(whole.hex(), version, date.fromordinal(until), file.hex())
 
 
 def _signature(key: bytes, model: str, body: bytes) -> bytes:

@@ -96,13 +96,16 @@ class Parts:
                 self._merge(day, sorted(names))
 
     def erase(self, doomed: Callable[[pa.Table], pa.Array]) -> None:
-        """A merge that began before may bring rows back, so this goes on until it finds none."""
+        """A merge may have copied rows meanwhile, so this goes on until it finds none."""
         found = True
         while found:
             found = False
             for name, table in self._each(expired=True):
                 if table is not None and len(left := table.filter(pc.invert(doomed(table)))) < len(table):
-                    self._write(name, left)
+                    if len(left):
+                        self._write(name, left)
+                    else:
+                        self.store.delete(name)
                     found = True
 
     def _merge(self, day: str, names: list[str]) -> None:

@@ -1,7 +1,7 @@
 """How a version's answers have done against their labels: the statistics of a run, on the hospital's own patients."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 import pandas as pd
@@ -29,6 +29,7 @@ class Promise:
     gate: Gate
     test: Metrics | None = None
     learned_from: Set[str] | None = None  # Keyed hashes. None if another key made them.
+    labels: Mapping[str, str] = field(default_factory=dict)  # Its recipe's other names for its classes.
 
 
 class Period(BaseModel, frozen=True):
@@ -90,10 +91,10 @@ class Judged:
     classes: tuple[str, ...]
 
     @classmethod
-    def of(cls, answers: pd.DataFrame) -> "Judged":
+    def of(cls, answers: pd.DataFrame, promise: Promise) -> "Judged":
         classes = tuple(answers["classes"].iloc[0]) if len(answers) else ()
         rows = answers[answers["source"].notna()]
-        scored = scored_of(rows, classes)
+        scored = scored_of(rows, classes, promise.labels)
         usable = judgeable(scored)
         return cls(rows[usable], scored[usable], classes)
 
@@ -109,7 +110,7 @@ def assess(
     """`rows` are those of `History.joined`, and versions go by their runs."""
     for (version, run, shadow), of_role in rows[rows["run"].isin(runs)].groupby(["version", "run", "shadow"]):
         answers = of_role[of_role["refusal"].isna()]
-        judged, promise = Judged.of(answers), promises[run]
+        judged = Judged.of(answers, promise := promises[run])
         metrics = measure(judged.statistics(), judged.classes) if len(judged.rows) else None
         called = [part["called"].explode().value_counts() / len(part) for part in (answers, judged.rows)]
         learned = _learned(judged.rows, promise)
@@ -189,7 +190,7 @@ def _compare(ours: Judged, rows: pd.DataFrame, promise: Promise, promises: Mappi
         theirs = theirs if learned is None else theirs[~learned[theirs.index]]
     paired = ours.rows.set_index("id").loc[theirs["id"]]
     groups = theirs["group"].nunique()
-    pair = scored_of(paired, ours.classes), scored_of(theirs, ours.classes)
+    pair = scored_of(paired, ours.classes, promise.labels), scored_of(theirs, ours.classes, promise.labels)
     found = groups and compare(*pair, Resamples(theirs["group"]), ours.classes, slice_members(theirs), promise.gate)
     if not found or not found.primary:
         reason = (

@@ -29,8 +29,11 @@ ANSWERS = pa.schema(
     | dict.fromkeys(("key_id", "file", "picture", "study", "accession"), _TEXT)
     | _PERSON
 )
-# A class that is neither present nor absent is unknown. `image` tells whether a model learned from the labelled file.
-LABELS = pa.schema(_ROW | {"source": _TEXT, "present": _NAMES, "absent": _NAMES, "image": _TEXT} | _PERSON)
+# A finding that is neither present nor absent is unknown. `said` is a hash of an export's own words for the label, and
+# `image` tells whether a model learned from the labelled file.
+LABELS = pa.schema(
+    _ROW | {"source": _TEXT, "present": _NAMES, "absent": _NAMES, "said": _TEXT, "image": _TEXT} | _PERSON
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,12 @@ class Record:
         self.answers.tidy()
         self.labels.tidy()
 
-    def about(self, marks: Set[str]) -> set[str]:
+    def about(self, marks: Set[str], damaged: list[str]) -> set[str]:
         """The ids of the answers that have, or whose labels have, any of these hashes."""
         ids = set()
         for parts in self.answers, self.labels:
-            table, _ = parts.read()
+            table, unread = parts.read()
+            damaged += unread
             for column in {"patient", "file", "picture", "image"} & set(table.column_names):
                 ids.update(table.filter(_among(table[column], marks))["id"].to_pylist())
         return ids

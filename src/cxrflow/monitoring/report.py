@@ -46,8 +46,8 @@ def write_answers(folder: Path, rows: pd.DataFrame) -> None:
         answer=listed("called"),
         truth=listed("present"),
         label_from=rows["source"],
-        classes=listed("classes"),
         probabilities=listed("probabilities"),
+        probabilities_of=listed("classes"),
     )
     write_frame(folder / ANSWERS, table)
 

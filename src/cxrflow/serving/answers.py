@@ -12,7 +12,6 @@ from cxrflow.imaging.decode import decode
 from cxrflow.imaging.transforms import thumbnail
 from cxrflow.inference import rise
 from cxrflow.inference.predictor import Admitted
-from cxrflow.monitoring import hashes
 from cxrflow.monitoring.record import of_answer, of_image
 from cxrflow.pages import data_url
 from cxrflow.serving import metrics
@@ -30,6 +29,7 @@ class Call:
     """One request. It keeps the version that it started with."""
 
     served: Served
+    repeats: str = ""  # The id of an answer that the caller has already, and now wants explained.
     gone: bool = False
     sent: threading.Event = field(default_factory=threading.Event)  # The response has gone.
 
@@ -71,7 +71,7 @@ class Answerer:
 
     def _answer(self, call: Call, data: bytes) -> tuple[dict[str, Any], Admitted]:
         version, predictor, key = call.served.version, call.served.predictor, self.recorder.key
-        row = self.recorder.new_row(version) | {"file": hashes.of_bytes(key, data)}
+        row = self.recorder.new_row(version, data)
         try:
             image = decode(data)
             small = thumbnail(image.pixels)
@@ -81,6 +81,8 @@ class Answerer:
             self.recorder.add(row | of_answer(error.as_json()), version)
             raise
         answer = predictor.answer(admitted, alone=self._began.keys() == {threading.get_ident()})
+        if call.repeats and self.recorder.is_recorded(call.repeats, version, row["file"]):
+            return {"id": call.repeats, **answer, "model": version.identity}, admitted
         self.recorder.add(row | of_answer(answer), version)
         if self.shadow:
             steps = predictor.bundle.preprocess

@@ -81,6 +81,7 @@ _SCHEMAS = {
 }
 
 
+_REPEATS = "Of the answer that this file has had already. It is then not recorded a second time."
 _EXAMPLES = {
     "malformed": "the image is damaged: image file is truncated",
     "unauthorized": "the API key is wrong: it is not one of this endpoint's",
@@ -150,6 +151,7 @@ def specification(needs_key: bool) -> Schema:
             "/explain": {
                 "post": {
                     **operation("The answer and a saliency overlay", _named("Explanation"), of_images),
+                    "parameters": [{"name": "id", "in": "query", "schema": _TEXT, "description": _REPEATS}],
                     "requestBody": one,
                 }
             },

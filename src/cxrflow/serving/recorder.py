@@ -11,6 +11,7 @@ from cxrflow.errors import first_line
 from cxrflow.home import Home
 from cxrflow.inference.bundle import key_id
 from cxrflow.model_version import Version
+from cxrflow.monitoring import hashes
 from cxrflow.monitoring.ids import AnswerId
 from cxrflow.monitoring.parts import today
 from cxrflow.monitoring.record import Record, new_row
@@ -20,6 +21,7 @@ from cxrflow.serving.logs import log
 WRITE_SECONDS = 1.0
 TIDY_SECONDS = 600.0
 MAX_UNWRITTEN = 50_000  # Of about 2 KB each.
+ROWS_AT_ONCE = 1000  # Converting them holds the interpreter lock.
 STOP_SECONDS = 15.0
 
 
@@ -43,9 +45,15 @@ class Recorder:
             metrics.RECORDS_DROPPED.inc(len(self._unwritten))
             log("records_dropped", logging.ERROR, count=len(self._unwritten))
 
-    def new_row(self, version: Version) -> dict[str, Any]:
-        given = AnswerId.new(self.key, self.model, version.number, today() + timedelta(self.days or -1))
-        return new_row(given.text, given.until) | {"key_id": self._key_id}
+    def new_row(self, version: Version, data: bytes = b"") -> dict[str, Any]:
+        file = hashes.of_bytes(self.key, data)
+        given = AnswerId.new(self.key, self.model, version.number, today() + timedelta(self.days or -1), file)
+        return new_row(given.text, given.until) | {"key_id": self._key_id, "file": file}
+
+    def is_recorded(self, answer_id: str, version: Version, file: str) -> bool:
+        """Whether that is the id of this version's answer for this file."""
+        given = AnswerId.parse(self.key, self.model, answer_id)
+        return given is not None and given.version == version.number and file.startswith(given.file)
 
     def add(self, row: dict[str, Any], version: Version, shadow: bool = False) -> None:
         if len(self._unwritten) >= MAX_UNWRITTEN:
@@ -62,17 +70,18 @@ class Recorder:
 
     def _write(self) -> bool:
         """Rows stay until they are written, however long the store is away."""
-        if not (rows := self._unwritten.copy()):
+        if not (waiting := list(self._unwritten.copy())):
             return True
         try:
-            self.record.answers.add(rows)
+            for start in range(0, len(waiting), ROWS_AT_ONCE):
+                self.record.answers.add(rows := waiting[start : start + ROWS_AT_ONCE])
+                for _ in rows:
+                    self._unwritten.popleft()
         except Exception as error:
             if not self._failing:
                 log("record_down", logging.ERROR, message=first_line(error))
             self._failing = True
         else:
-            for _ in rows:
-                self._unwritten.popleft()
             if self._failing:
                 log("record_up", logging.WARNING)
             self._failing = False

@@ -48,7 +48,8 @@ class Routes:
         return await self._answer(request, self._answerer.predict, self._images, self._predicting)
 
     async def explain(self, request: Request) -> Response:
-        return await self._answer(request, self._answerer.explain, self._explanations, self._explaining)
+        repeats = request.query_params.get("id", "")
+        return await self._answer(request, self._answerer.explain, self._explanations, self._explaining, 1, repeats)
 
     async def batch(self, request: Request) -> Response:
         return await self._answer(request, self._answer_or_error, self._images, self._predicting, capacity.MAX_BATCH)
@@ -110,12 +111,18 @@ class Routes:
         )
 
     async def _answer(
-        self, request: Request, work: Work, queue: Allowance, pool: ThreadPoolExecutor, at_most: int = 1
+        self,
+        request: Request,
+        work: Work,
+        queue: Allowance,
+        pool: ThreadPoolExecutor,
+        at_most: int = 1,
+        repeats: str = "",
     ) -> Response:
         self._served()
         async with self._uploads.read(request, at_most) as images:
             with queue.share(len(images)):
-                call = request.state.call = Call(self._served())
+                call = request.state.call = Call(self._served(), repeats)
                 jobs = [pool.submit(work, call, data) for data in images]
                 listening = asyncio.create_task(_stop_when_gone(request, call, jobs))
                 outcomes = await asyncio.gather(*map(asyncio.wrap_future, jobs), return_exceptions=True)

@@ -112,6 +112,7 @@ class Shadow:
             self._stopping = True
             self._changed.notify()
         self._thread.join(STOP_SECONDS)
+        metrics.SHADOWED.labels("skipped").inc(len(self._waiting))
 
     def offer(self, job: Answered) -> None:
         challenger = self._challenger
@@ -160,12 +161,15 @@ class Shadow:
             return self._waiting.popleft()
 
     def _score(self, job: Answered) -> None:
-        if (challenger := self._challenger) is None or challenger.version.number == job.version:
+        challenger = self._challenger
+        if challenger and challenger.version.number == job.version:
             return
-        job.sent.wait(POLL_SECONDS)  # A caller who is slow to read holds up nobody for long.
-        if scored := job.whole or job.steps == challenger.steps:
+        if challenger and (job.whole or job.steps == challenger.steps):
+            job.sent.wait(POLL_SECONDS)  # A caller who is slow to read holds up nobody for long.
             self._recorder.add(job.row | of_answer(challenger.score(job)), challenger.version, shadow=True)
-        metrics.SHADOWED.labels("scored" if scored else "skipped").inc()
+            metrics.SHADOWED.labels("scored").inc()
+        else:
+            metrics.SHADOWED.labels("skipped").inc()
 
     def _dismiss(self) -> None:
         challenger, self._challenger = self._challenger, None

@@ -17,7 +17,7 @@ function say(id, text, failed = false) {
 
 function ask(route, body, signal, status = "status") {
   const key = element("key") ? cleanKey(element("key").value) : undefined;
-  const seconds = SECONDS[route] + Math.floor((body.size ?? 0) / 1e6);
+  const seconds = SECONDS[route.split("?")[0]] + Math.floor((body.size ?? 0) / 1e6);
   return call(route, body, { key, signal, seconds, waiting: (text) => say(status, text) });
 }
 
@@ -61,7 +61,7 @@ async function work(chosen = shown) {
     if (!shown) throw new Error("None of the files could be read.");
     say("status", "Working out which parts of the image mattered…");
     const explained = shown;
-    showExplanation((explained.explanation ??= await ask("explain", explained.file, signal)));
+    showExplanation((explained.explanation ??= await ask(`explain?id=${explained.answer.id}`, explained.file, signal)));
     const failed = cases.filter(({ error }) => error).length;
     say("status", `The report is ready.${failed ? ` ${failed} of the ${cases.length} files could not be read.` : ""}`);
     element("again").hidden = !failed;
