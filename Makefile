@@ -64,7 +64,10 @@ repro: install
 compile: install
 	$(BIN)/cxrflow compile
 
-# REGISTRY ends in a slash. BUILD_FLAGS can hold --build-arg BASE_IMAGE=...
+# REGISTRY is a host, with or without a path. If it ends in a hyphen, it runs on into each image's name.
+# BUILD_FLAGS can hold --build-arg BASE_IMAGE=...
+IMAGE := $(REGISTRY)$(if $(filter-out %/ %-,$(REGISTRY)),/)cxrflow
+export DOCKER_BUILDKIT := 1
 images: image-steps image-train image-serving image-mlflow
 
 image-steps: FROM := --file components/Dockerfile
@@ -72,13 +75,18 @@ image-train: FROM := --file components/Dockerfile --build-arg CUDA=true
 image-serving: FROM := --file serving/Dockerfile
 image-mlflow: FROM := --file mlflow/Dockerfile
 image-%:
-	$(ENGINE) build $(BUILD_FLAGS) $(FROM) --tag $(REGISTRY)cxrflow-$*:$(VERSION) .
+	$(ENGINE) build $(BUILD_FLAGS) $(FROM) --tag $(IMAGE)-$*:$(VERSION) .
 
-push: images
-	for name in steps train serving mlflow; do $(ENGINE) push $(REGISTRY)cxrflow-$$name:$(VERSION) || exit; done
+# A name whose first part is not a host goes to Docker Hub.
+push:
+	@echo '$(IMAGE)' | grep -Eq '^(localhost|[^/]*[.:][^/]*)/' || \
+		{ echo "error: name the registry's host, as in: make push REGISTRY=registry.example/team" >&2; exit 1; }
+	$(MAKE) images
+	for name in steps train serving mlflow; do $(ENGINE) push $(IMAGE)-$$name:$(VERSION) || exit; done
 
 # CUDA's libraries have a lock of their own, so that only the train image downloads them.
+# TensorFlow is built on cuDNN 9.10, which is also the last to run on a V100 or a P100.
 lock:
 	$(LOCK) pyproject.toml mlflow/requirements.txt --extra dev --universal --output-file requirements.lock
-	echo 'tensorflow[and-cuda]' | $(LOCK) - --constraint requirements.lock --python-platform linux \
-		| grep ^nvidia- > components/cuda.lock
+	printf '%s\n' 'tensorflow[and-cuda]' 'nvidia-cudnn-cu12<9.11' \
+		| $(LOCK) - --constraint requirements.lock --python-platform linux | grep ^nvidia- > components/cuda.lock

@@ -23,3 +23,12 @@ groups:
         expr: time() - max by (job) (cxrflow_model_created_seconds > 0) > 90 * 86400
         annotations:
           summary: The served version was registered over 90 days ago. Check that retraining runs.
+      - alert: CxrflowBelowFloor
+        expr: max by (job) (cxrflow_below_floor) == 1
+        for: 5m
+        annotations:
+          summary: On labelled answers, the served version is clearly below a floor. See the report of `cxrflow monitor`.
+      - alert: CxrflowRecordsDropped
+        expr: sum by (job) (increase(cxrflow_records_dropped_total[15m])) > 0
+        annotations:
+          summary: Some answers were given and not recorded. Check the endpoint's way to CXRFLOW_ANSWERS_REMOTE.

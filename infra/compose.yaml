@@ -1,4 +1,4 @@
-# One machine: MLflow, the endpoint, and a timer that retrains. docs/deploying.md has the commands.
+# One machine: MLflow, the endpoint, and timers that retrain and monitor. docs/deploying.md has the commands.
 name: cxrflow
 
 x-confined: &confined
@@ -7,6 +7,47 @@ x-confined: &confined
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "5"}
+
+x-shared: &shared
+  MLFLOW_TRACKING_URI: http://mlflow:5000
+  CXRFLOW_ANSWERS_REMOTE: /answers
+  CXRFLOW_ANSWERS_DAYS: ${CXRFLOW_ANSWERS_DAYS:-}
+
+# Runs `cxrflow $TASK` when it starts, and again after each interval. A failure is tried again after a minute, and
+# then twice as late each time, up to about four hours or the interval. It is unhealthy until a try succeeds.
+x-timer: &timer
+  <<: *confined
+  build: {context: .., dockerfile: components/Dockerfile}
+  env_file: secrets/pipeline.env
+  command:
+    - sh
+    - -fc
+    - |
+      timeout "$$EVERY" true || { echo "error: '$$EVERY' is not an interval, such as 12h or 7d" >&2; exit 1; }
+      failed=$${TMPDIR:-/tmp}/failed pause=60
+      while true; do
+        if cxrflow $$TASK; then
+          rm -f "$$failed"
+          pause=60
+          sleep "$$EVERY"
+        else
+          touch "$$failed"
+          echo "Trying again within $$pause seconds." >&2
+          timeout "$$EVERY" sleep $$pause
+          [ $$pause -ge 14400 ] || pause=$$((pause * 2))
+        fi
+      done
+  volumes: ["workspace:/workspace", "answers:/answers"]
+  tmpfs: [/tmp]
+  depends_on:
+    mlflow: {condition: service_healthy}
+  healthcheck:
+    test: [CMD-SHELL, 'test ! -e "$${TMPDIR:-/tmp}/failed"']
+    interval: 10s
+    retries: 1
 
 services:
   postgres:
@@ -47,29 +88,33 @@ services:
     build: {context: .., dockerfile: serving/Dockerfile}
     env_file: secrets/endpoint.env
     environment:
-      MLFLOW_TRACKING_URI: http://mlflow:5000
+      <<: *shared
       CXRFLOW_MODEL: ${CXRFLOW_MODEL:-covid}
-    volumes: ["served:/workspace"]
+      CXRFLOW_SHADOW: ${CXRFLOW_SHADOW:-}
+    volumes: ["served:/workspace", "answers:/answers"]
     tmpfs: [/tmp]
     ports: ["127.0.0.1:3000:3000"]
-    stop_grace_period: 90s
+    stop_grace_period: 90s # To finish the requests in hand, and then write the last answers.
+    healthcheck: # Unhealthy until the model has a champion.
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:3000/readyz')"]
+      interval: 10s
 
-  # Runs when it starts, and again after each interval. A run ends early if nothing has changed.
+  # A run ends early if nothing has changed.
   retrain:
-    <<: *confined
-    build: {context: .., dockerfile: components/Dockerfile}
-    env_file: secrets/pipeline.env
+    <<: *timer
     environment:
-      MLFLOW_TRACKING_URI: http://mlflow:5000
-      RETRAIN: ${RETRAIN:-covid} # What follows `cxrflow run`.
-      RETRAIN_EVERY: ${RETRAIN_EVERY:-7d}
-    command: [sh, -fc, 'while true; do cxrflow run $$RETRAIN; sleep "$$RETRAIN_EVERY" || exit; done']
-    volumes: ["workspace:/workspace"]
-    tmpfs: [/tmp]
-    depends_on:
-      mlflow: {condition: service_healthy}
+      <<: *shared
+      TASK: run ${RETRAIN:-covid}
+      EVERY: ${RETRAIN_EVERY:-7d}
+
+  monitor:
+    <<: *timer
+    environment:
+      <<: *shared
+      TASK: monitor ${MONITOR:-${CXRFLOW_MODEL:-covid}}
+      EVERY: ${MONITOR_EVERY:-1d}
 
 networks:
   database: {internal: true}
 
-volumes: {database: {}, artifacts: {}, served: {}, workspace: {}}
+volumes: {database: {}, artifacts: {}, served: {}, workspace: {}, answers: {}}

@@ -4,7 +4,7 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:$PATH UV_LINK_MODE=copy
 COPY requirements.lock serving/requirements.txt /opt/source/
-# What is removed is 150 MB that inference on a CPU never loads.
+# What is removed is 150 MB that inference on a CPU never loads. OpenVINO's wheel for ARM comes without its share.
 RUN --mount=type=cache,target=/root/.cache \
     python3 -m venv /opt/venv \
     && pip install --quiet --constraint /opt/source/requirements.lock uv \
@@ -13,13 +13,14 @@ RUN --mount=type=cache,target=/root/.cache \
     && pip uninstall --quiet --yes uv \
     && cd /opt/venv/lib/python3.*/site-packages \
     && find numpy scipy -type d -name tests -prune -exec rm -r {} + \
-    && rm openvino/libs/cache.json openvino/libs/libopenvino_intel_[gn]pu_plugin.so \
+    && rm -f openvino/libs/cache.json openvino/libs/libopenvino_intel_[gn]pu_plugin.so \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /workspace cxrflow \
     && install --directory --mode 1777 /workspace
 
 COPY LICENSE README.md pyproject.toml /opt/source/
 COPY src /opt/source/src
-RUN --mount=type=cache,target=/root/.cache pip install --quiet --no-deps /opt/source
+RUN --mount=type=cache,target=/root/.cache pip install --quiet --no-deps /opt/source \
+    && install --directory --mode 1777 /answers
 
 ENV HOME=/workspace CXRFLOW_HOME=/workspace GIT_PYTHON_REFRESH=quiet
 USER 10001:10001

@@ -40,7 +40,7 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
-      terminationGracePeriodSeconds: 90
+      terminationGracePeriodSeconds: 90 # To finish the requests in hand, and then write the last answers.
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -60,7 +60,7 @@ spec:
             httpGet: {path: /livez, port: http}
             periodSeconds: 2
             failureThreshold: 60
-          # Not ready until the model has a champion.
+          # Not ready until the model has a champion, nor while no worker thread has been free for a while.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
@@ -82,9 +82,11 @@ spec:
           volumeMounts:
             - {name: workspace, mountPath: /workspace}
             - {name: tmp, mountPath: /tmp}
+            - {name: ca, mountPath: /etc/cxrflow/ca, readOnly: true}
       volumes:
         - {name: workspace, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - {name: ca, configMap: {name: cxrflow-ca, optional: true}} # For AWS_CA_BUNDLE.
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

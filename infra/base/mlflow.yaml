@@ -58,5 +58,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts: [{name: tmp, mountPath: /tmp}]
-      volumes: [{name: tmp, emptyDir: {}}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: ca, mountPath: /etc/cxrflow/ca, readOnly: true}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {name: ca, configMap: {name: cxrflow-ca, optional: true}} # For AWS_CA_BUNDLE.

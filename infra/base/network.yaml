@@ -23,7 +23,7 @@ spec:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: mlflow}
 ---
-# Each overlay adds the way to its object store, and ../runs admits the pipeline's pods.
+# Each overlay adds the way from MLflow and the endpoint to its object store, and ../runs admits the pipeline's pods.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: mlflow}

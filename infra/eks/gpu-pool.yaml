@@ -4,6 +4,16 @@ apiVersion: eksctl.io/v1alpha5
 kind: ClusterConfig
 metadata: {name: CLUSTER, region: us-east-1}
 
+# For a cluster that eksctl did not make, fill this in. The ids are in:
+#   aws eks describe-cluster --name CLUSTER --query cluster.resourcesVpcConfig
+# vpc:
+#   id: vpc-ID
+#   securityGroup: sg-ID # The control plane's.
+#   subnets:
+#     private: # Two or more.
+#       us-east-1a: {id: subnet-ID}
+#       us-east-1b: {id: subnet-ID}
+
 managedNodeGroups:
   - name: cxrflow-gpu
     amiFamily: AmazonLinux2023

@@ -10,7 +10,10 @@ replacements:
         reject: [kind: ConfigMap]
         fieldPaths: [metadata.namespace]
         options: {create: true}
-      - select: {kind: RoleBinding}
+      - select: {name: use-cxrflow-pipeline}
+        fieldPaths: [metadata.namespace]
+        options: {create: true}
+      - select: {kind: RoleBinding, name: cxrflow-pipeline}
         fieldPaths: [subjects.0.namespace]
         options: {create: true}
       - select: {kind: NetworkPolicy, name: mlflow-from-pipeline}

@@ -9,6 +9,7 @@ from tests.support.commands import ROOT, need
 pytestmark = pytest.mark.servers
 
 PREDICT = 'cxrflow_requests_total{route="/predict", status="%s"}'
+DROPPED = 'cxrflow_records_dropped_total{instance="%s"}'
 # For each alert: how often it is sampled, then series that must keep it quiet and series that must fire it.
 CASES = {
     "CxrflowDrift": ("1m", {"cxrflow_drift": "0.2x100"}, {"cxrflow_drift": "0.3x100"}),
@@ -22,6 +23,13 @@ CASES = {
         "1d",
         {"cxrflow_model_created_seconds": "8000000x100"},
         {"cxrflow_model_created_seconds": "1x100"},
+    ),
+    "CxrflowBelowFloor": ("1m", {"cxrflow_below_floor": "1x50 0x50"}, {"cxrflow_below_floor": "0x50 1x50"}),
+    # Drops that are long past, then a restart; and one drop on one pod of two.
+    "CxrflowRecordsDropped": (
+        "1m",
+        {DROPPED % "a": "0x20 7x70 0x10"},
+        {DROPPED % "a": "0x100", DROPPED % "b": "0x95 1x5"},
     ),
 }
 

@@ -14,6 +14,7 @@ configMapGenerator:
     options: {disableNameSuffixHash: true}
     literals:
       - CXRFLOW_DATA_REMOTE=s3://BUCKET/data
+      - CXRFLOW_ANSWERS_REMOTE=s3://BUCKET/answers
       - AWS_DEFAULT_REGION=us-east-1
       - MLFLOW_TRACKING_URI=http://mlflow.cxrflow.svc:5000
   - name: cxrflow-mlflow
@@ -26,6 +27,8 @@ configMapGenerator:
     namespace: cxrflow
     literals:
       - CXRFLOW_MODEL=covid
+      - CXRFLOW_ANSWERS_REMOTE=s3://BUCKET/answers
+      - AWS_DEFAULT_REGION=us-east-1
 
 patches:
   - target: {kind: StatefulSet, name: postgres}

@@ -1,9 +1,9 @@
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata: {name: mlflow-to-object-store, namespace: cxrflow}
+metadata: {name: to-object-store, namespace: cxrflow}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: mlflow}
+    matchExpressions: [{key: app.kubernetes.io/name, operator: In, values: [mlflow, endpoint]}]
   policyTypes: [Egress]
   egress:
     - ports: [port: 443]

@@ -14,6 +14,7 @@ configMapGenerator:
     options: {disableNameSuffixHash: true}
     literals:
       - CXRFLOW_DATA_REMOTE=s3://BUCKET/data
+      - CXRFLOW_ANSWERS_REMOTE=s3://BUCKET/answers
       - AWS_ENDPOINT_URL=https://s3.example
       - AWS_DEFAULT_REGION=us-east-1
       - MLFLOW_TRACKING_URI=http://mlflow.cxrflow.svc:5000
@@ -28,3 +29,25 @@ configMapGenerator:
     namespace: cxrflow
     literals:
       - CXRFLOW_MODEL=covid
+      - CXRFLOW_ANSWERS_REMOTE=s3://BUCKET/answers
+      - AWS_ENDPOINT_URL=https://s3.example
+      - AWS_DEFAULT_REGION=us-east-1
+
+# These open the port of MLflow's AWS_ENDPOINT_URL in object-store.yaml. The first writes HOST:443 or HOST:PORT:443.
+replacements:
+  - source:
+      kind: ConfigMap
+      name: cxrflow-mlflow
+      fieldPath: data.AWS_ENDPOINT_URL
+      options: {delimiter: /, index: 2}
+    targets:
+      - select: {name: to-object-store}
+        fieldPaths: [metadata.annotations.store]
+        options: {delimiter: ":", index: 0}
+  - source:
+      name: to-object-store
+      fieldPath: metadata.annotations.store
+      options: {delimiter: ":", index: 1}
+    targets:
+      - select: {name: to-object-store}
+        fieldPaths: [spec.egress.0.ports.0.port]

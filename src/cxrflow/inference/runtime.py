@@ -1,5 +1,6 @@
 """Running an exported network with OpenVINO."""
 
+import platform
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,11 @@ from cxrflow.inference.bundle import Precision
 
 def has_bfloat16() -> bool:
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def has_int8() -> bool:
+    """On ARM, OpenVINO lists int8 among its capabilities, and simulates it in floating point."""
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 class _Compiled:

@@ -12,7 +12,7 @@ from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.bundle import Precision, network_file, remove_int8
 from cxrflow.inference.calibration import Calibration, Floats, fit_calibration
 from cxrflow.inference.heads import Head, Layers
-from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16, has_int8
 from cxrflow.recipes.schema import Recipe
 from cxrflow.training.augmentation import augment
 from cxrflow.training.cache import key_of
@@ -121,7 +121,7 @@ class Fitting:
             return None, "the recipe asks for float32"
         if len(self.validation.hashes) < ENOUGH:
             return None, f"under {ENOUGH} validation images are too few to judge a lower precision"
-        lower: list[Precision] = ["int8"] if lowest == "auto" else []
+        lower: list[Precision] = ["int8"] if lowest == "auto" and has_int8() else []
         found = []
         for precision in [*lower, "bfloat16"] if has_bfloat16() else lower:
             candidate = self._in_int8(own) if precision == "int8" else self.candidate("bfloat16", exact.head)
@@ -130,4 +130,4 @@ class Fitting:
             if candidate.may_replace(exact):
                 return candidate, "; ".join(found)
             remove_int8(self.bundle)
-        return None, "; ".join(found) or "the processor has no bfloat16 instructions"
+        return None, "; ".join(found) or "OpenVINO has no lower precision on this processor that the recipe allows"
