@@ -1,10 +1,10 @@
-"""infra/ against a real Kubernetes API server, kustomize and Compose. Nothing is scheduled or started."""
+"""infra/ against a real Kubernetes API server and kustomize. Nothing is scheduled or started."""
 
+import base64
 import json
 import os
-import secrets
-import subprocess
 from contextlib import suppress
+from fnmatch import fnmatch
 
 import pytest
 import yaml
@@ -12,61 +12,13 @@ import yaml
 from cxrflow import __version__
 from cxrflow.pipeline.placement import SETTINGS
 from cxrflow.settings import Settings
-from tests.support.commands import ROOT, free_port, need_programs, shell, until
-from tests.support.deployment import compiled, copy_of_infra, make_secrets, pod_environment
-from tests.support.images import write
-from tests.support.servers import Server
+from tests.support.commands import ROOT, need_programs, shell, until
+from tests.support.deployment import compiled, copy_of_infra, make_secrets, one, pod_environment, rendered
 
 pytestmark = pytest.mark.servers
 
 OVERLAYS = sorted(path.name for path in (ROOT / "infra/overlays").iterdir())
 STRICT = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
-
-
-@pytest.fixture(scope="module")
-def kubectl(tmp_path_factory):
-    need_programs("etcd", "kube-apiserver", "kubectl", "openssl")
-    folder, token, port = tmp_path_factory.mktemp("kubernetes"), secrets.token_hex(), free_port()
-    write(folder, {"tokens.csv": f"{token},test,test,system:masters\n", "kubeconfig": ""})
-    shell("openssl", "genrsa", "-out", folder / "accounts.key")
-    etcd = ["etcd", f"--listen-peer-urls=http://127.0.0.1:{free_port()}", "--unsafe-no-fsync"]
-    etcd += [f"--{kind}-client-urls=http://127.0.0.1:{{port}}" for kind in ("listen", "advertise")]
-    api = ["kube-apiserver", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}"]
-    api += ["--endpoint-reconciler-type=none", "--cert-dir=.", "--token-auth-file=tokens.csv"]
-    api += ["--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key"]
-    api += ["--service-account-issuer=test", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24"]
-    client = ["kubectl", "--kubeconfig=kubeconfig", f"--server=https://127.0.0.1:{port}", f"--token={token}"]
-    client += ["--certificate-authority=apiserver.crt", "--cache-dir=cache"]
-
-    def call(*arguments, documents=()):
-        return shell(*client, *arguments, cwd=folder, input=yaml.safe_dump_all(documents))
-
-    def ready():
-        assert server.poll() is None, (folder / "api.log").read_text()
-        with suppress(AssertionError):
-            return call("get", "--raw=/readyz")
-
-    with Server(etcd, folder, "/health") as store, (folder / "api.log").open("w") as log:
-        server = subprocess.Popen([*api, f"--etcd-servers={store.url}"], cwd=folder, stdout=log, stderr=log)
-        try:
-            until(ready, 180)
-            # A dry run cannot make the namespace for what follows it. Kubeflow's is there beforehand.
-            call("apply", "--filename", ROOT / "infra/base/namespace.yaml")
-            call("create", "namespace", "kubeflow")
-            yield call
-        finally:
-            server.kill()
-            server.wait()
-
-
-def rendered(overlay, infra=ROOT / "infra"):
-    need_programs("kubectl")
-    return list(yaml.safe_load_all(shell("kubectl", "kustomize", infra / "overlays" / overlay)))
-
-
-def one(documents, kind, name):
-    (found,) = (item for item in documents if (item["kind"], item["metadata"]["name"]) == (kind, name))
-    return found
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
@@ -127,40 +79,80 @@ def test_one_line_moves_the_runs_to_another_namespace(tmp_path):
     path = copy_of_infra(tmp_path) / "overlays/eks/kustomization.yaml"
     path.write_text(path.read_text().replace("namespace: kubeflow", "namespace: radiology"))
     before, after = json.dumps(rendered("eks")), json.dumps(rendered("eks", tmp_path / "infra"))
-    assert before.count('"kubeflow"') == after.count('"radiology"') == 7
-    assert '"kubeflow"' not in after
+    assert before.count('"kubeflow"') - 1 == after.count('"radiology"') == 9
+    assert after.count('"kubeflow"') == after.count('"ml-pipeline-scheduledworkflow", "namespace": "kubeflow"') == 1
+
+
+@pytest.mark.parametrize(
+    ("url", "port"),
+    [("https://s3.example", 443), ("http://s3.example:9000", 9000), ("https://10.1.2.3:8443/", 8443)],
+)
+def test_mlflow_and_the_endpoint_are_let_out_on_the_stores_port(tmp_path, url, port):
+    path = copy_of_infra(tmp_path) / "overlays/standalone/kustomization.yaml"
+    path.write_text(path.read_text().replace("https://s3.example", url))
+    policy = one(rendered("standalone", tmp_path / "infra"), "NetworkPolicy", "to-object-store")["spec"]
+    assert policy["podSelector"]["matchExpressions"][0]["values"] == ["mlflow", "endpoint"]
+    assert [rule for rule in policy["egress"] if "to" not in rule] == [{"ports": [{"port": port}]}]
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_the_endpoint_and_the_pipeline_share_the_record_and_only_the_pipeline_reaches_the_xrays(overlay):
+    settings = [item["data"] for item in rendered(overlay) if "CXRFLOW_ANSWERS_REMOTE" in item.get("data", {})]
+    endpoint, pipeline = sorted(settings, key=lambda data: "CXRFLOW_DATA_REMOTE" in data)
+    assert [name for name in pipeline if pipeline[name] != endpoint.get(name)] == [
+        "CXRFLOW_DATA_REMOTE",
+        "MLFLOW_TRACKING_URI",
+    ]
+    roles = yaml.safe_load((ROOT / "infra/eks/s3-access.yaml").read_text())["iam"]["podIdentityAssociations"]
+
+    def rights(account, url):
+        (role,) = (role for role in roles if role["serviceAccountName"] == account)
+        bucket, _, key = f"{url}/part".removeprefix("s3://").partition("/")
+        found = set()
+        for statement in role["permissionPolicy"]["Statement"]:
+            prefixes = statement.get("Condition", {}).get("StringLike", {}).get("s3:prefix", ["*"])
+            for action in statement["Action"]:
+                arn = f"arn:aws:s3:::{bucket}" + ("" if action == "s3:ListBucket" else f"/{key}")
+                if any(fnmatch(arn, r) for r in statement["Resource"]) and any(fnmatch(key, p) for p in prefixes):
+                    found.add(action)
+        return found
+
+    for account in "endpoint", SETTINGS:
+        needed = {"s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject"}
+        assert rights(account, endpoint["CXRFLOW_ANSWERS_REMOTE"]) >= needed
+    for url in pipeline["CXRFLOW_DATA_REMOTE"], "s3://BUCKET/mlflow", "s3://BUCKET/answers-old":
+        assert not rights("endpoint", url)
 
 
 def test_secrets_are_random_private_and_never_replaced(tmp_path):
     infra = copy_of_infra(tmp_path / "one")
     made, other = make_secrets(infra), make_secrets(copy_of_infra(tmp_path / "two"), CXRFLOW_HASH_KEY="kept")
     equal = {name for account in made for name in made[account] if made[account][name] == other[account][name]}
-    assert (equal, other["pipeline"]["CXRFLOW_HASH_KEY"]) == ({"MLFLOW_TRACKING_USERNAME"}, "kept")
+    assert (equal, other["endpoint"]["CXRFLOW_HASH_KEY"]) == ({"MLFLOW_TRACKING_USERNAME"}, "kept")
     assert make_secrets(infra) == made
     assert {path.stat().st_mode & 0o077 for path in infra.glob("secrets/*")} == {0}
 
 
-def test_compose_needs_the_secrets_stays_on_loopback_and_retrains_after_a_failure(tmp_path):
-    need_programs("docker-compose")
-    infra = copy_of_infra(tmp_path)
-    command = ["docker-compose", "--file", infra / "compose.yaml", "config", "--format=json"]
-    with pytest.raises(AssertionError, match="secrets"):
-        shell(*command)
-    make_secrets(infra)
-    asked = {"RETRAIN": "covid --set a=[*];b", "RETRAIN_EVERY": "0.1s"}
-    services = json.loads(shell(*command, env=os.environ | asked))["services"]
-    assert [port["host_ip"] for service in services.values() for port in service.get("ports", ())] == ["127.0.0.1"] * 2
-    assert all((ROOT / service["build"]["dockerfile"]).is_file() for service in services.values() if "build" in service)
+def test_the_endpoint_gets_the_pipelines_hash_key_also_in_secrets_that_were_made_without_it(tmp_path):
+    made = make_secrets(infra := copy_of_infra(tmp_path))
+    assert made["endpoint"]["CXRFLOW_HASH_KEY"] == made["pipeline"]["CXRFLOW_HASH_KEY"]
+    path = infra / "secrets/endpoint.env"
+    path.write_text(path.read_text().partition("\nCXRFLOW_HASH_KEY")[0])
+    assert make_secrets(infra) == made
 
-    calls = write(tmp_path, {"cxrflow": '#!/bin/sh\necho "$@" >> calls; exit 1', "calls": ""}) / "calls"
-    (tmp_path / "cxrflow").chmod(0o755)
-    timer = [part.replace("$$", "$") for part in services["retrain"]["command"]]
-    environment = services["retrain"]["environment"] | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    with subprocess.Popen(timer, cwd=tmp_path, env=environment) as loop:
-        try:
-            until(lambda: calls.read_text().count("run covid --set a=[*];b\n") >= 2)
-        finally:
-            loop.kill()
+
+def test_the_secrets_can_be_applied_again(kubectl, tmp_path):
+    made = make_secrets(infra := copy_of_infra(tmp_path))
+    path = infra / "secrets/endpoint.env"
+    kubectl("-ncxrflow", "create", "secret", "generic", "cxrflow-endpoint", f"--from-env-file={path}")
+    for key in "second", "third":
+        path.write_text(f"CXRFLOW_API_KEYS={key}\n")
+        shell(infra / "apply-secrets.sh", env=os.environ | {"KUBECONFIG": kubectl.config, "HOME": str(tmp_path)})
+    listed = json.loads(kubectl("get", "secrets", "--all-namespaces", "--output=json"))["items"]
+    assert not [item for item in listed if "annotations" in item["metadata"]]
+    held = {(item["metadata"]["namespace"], item["metadata"]["name"]): item["data"] for item in listed}
+    assert base64.b64decode(held["cxrflow", "cxrflow-endpoint"]["CXRFLOW_API_KEYS"]) == b"third"
+    assert (len(held), held["kubeflow", SETTINGS].keys()) == (4, made["pipeline"].keys())
 
 
 def test_the_scrape_configuration_is_valid():

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from unittest import mock
 
@@ -25,8 +26,8 @@ WEEKLY, DAILY = "0 0 2 * * 1", "0 0 2 * * *"
 @pytest.fixture
 def api(monkeypatch):
     with kubeflow() as state:
-        for name, value in {"HOST": state.url, "TOKEN": TOKEN, "NAMESPACE": NAMESPACE}.items():
-            monkeypatch.setenv(f"CXRFLOW_KFP_{name}", value)
+        for name, value in state.environment.items():
+            monkeypatch.setenv(name, value)
         yield state
 
 
@@ -92,6 +93,69 @@ def test_runs_of_a_recipe_do_not_overlap(api, cluster):
     assert crons(api) == [(WEEKLY, "ENABLED")]
     run["state"] = "SUCCEEDED"
     assert cluster.submit(recipe(), "")["action"] == "started"
+
+
+def ago(hours):
+    return (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
+
+
+STALE = {"created_at": ago(49)}
+HISTORY = [{"state": "RUNNING", "update_time": ago(99)}, {"state": "FAILED", "update_time": ago(98)}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "stuck"),
+    [
+        ({"created_at": ago(47)}, False),
+        (STALE, True),
+        (STALE | {"state": "CANCELING"}, True),
+        ({"storage_state": "ARCHIVED"}, True),
+        ({"created_at": ago(99), "state_history": [*HISTORY, {"state": "RUNNING", "update_time": ago(1)}]}, False),
+        ({"created_at": ago(99), "state_history": [*HISTORY, {"state": "RUNNING", "update_time": ago(49)}]}, True),
+    ],
+)
+def test_a_stale_or_archived_run_is_terminated_and_another_starts(api, cluster, fields, stuck):
+    other = api.add("runs", experiment_id=cluster.experiment, display_name="cxrflow-other", state="RUNNING", **STALE)
+    first = cluster.submit(recipe(), "")
+    (run := api.held["runs"][-1]).update(fields)
+    again = cluster.submit(recipe(), "")
+    expected = ("started", [first["url"]], "CANCELING") if stuck else ("already running", None, "PENDING")
+    assert (again["action"], again.get("terminated"), run["state"]) == expected
+    assert other["state"] == "RUNNING"
+
+
+def test_no_run_starts_beside_one_that_could_not_be_terminated(api, cluster):
+    cluster.submit(recipe(), "")
+    api.held["runs"][0].update(STALE)
+    api.failing = ":terminate"
+    with pytest.raises(CxrflowError, match="500"), open_cluster(Settings()) as again:
+        again.submit(recipe(), "")
+    with open_cluster(Settings(run_deadline_hours=50)) as patient:
+        assert patient.submit(recipe(), "")["action"] == "already running"
+    assert len(api.held["runs"]) == 1
+
+
+def test_a_schedule_that_waits_for_a_lost_run_is_replaced(api, cluster):
+    first = cluster.schedule(recipe(), WEEKLY)["id"]
+    run = api.add("runs", experiment_id=cluster.experiment, recurring_run_id=first, state="RUNNING", **STALE)
+    api.lost.add(run["run_id"])
+    (link,) = cluster.stuck_runs()
+    again = cluster.schedule(recipe(), WEEKLY)
+    assert (again["action"], again["terminated"], again["id"] != first) == ("updated", [link], True)
+    assert (crons(api), cluster.stuck_runs()) == ([(WEEKLY, "ENABLED")], [])
+    assert cluster.schedule(recipe(), WEEKLY)["action"] == "unchanged"
+
+
+@pytest.mark.parametrize("variable", ["CXRFLOW_IMAGE", "CXRFLOW_TRAIN_IMAGE"])
+def test_an_image_without_a_registry_is_refused(api, monkeypatch, variable):
+    monkeypatch.delenv(variable)
+    with open_cluster(Settings()) as cluster:
+        for attempt in lambda: cluster.submit(recipe(), ""), lambda: cluster.schedule(recipe(), WEEKLY):
+            with pytest.raises(CxrflowError, match=f"^{variable} is cxrflow-.* no registry"):
+                attempt()
+    assert not api.held["runs"] + api.held["recurringruns"]
+    with open_cluster(Settings(image="docker.io/library/cxrflow-steps:1", gpu_pool="none")) as cluster:
+        assert cluster.submit(recipe(), "")["action"] == "started"
 
 
 def test_a_schedule_is_created_kept_updated_listed_and_removed(api, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import shutil
 
 import yaml
 
-from tests.support.commands import ROOT, shell
+from tests.support.commands import ROOT, need_programs, shell
 
 PIPELINE = ROOT / "pipelines/cxrflow.yaml"
 
@@ -43,3 +43,13 @@ def make_secrets(infra, **environment):
         path.stem: dict(line.split("=", 1) for line in path.read_text().splitlines())
         for path in infra.glob("secrets/*.env")
     }
+
+
+def rendered(overlay, infra=ROOT / "infra"):
+    need_programs("kubectl")
+    return list(yaml.safe_load_all(shell("kubectl", "kustomize", infra / "overlays" / overlay)))
+
+
+def one(documents, kind, name):
+    (found,) = (item for item in documents if (item["kind"], item["metadata"]["name"]) == (kind, name))
+    return found

@@ -5,6 +5,7 @@ import re
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,6 +16,7 @@ from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec, PlatformSpec
 from tests.support.servers import in_thread
 
 TOKEN, NAMESPACE = "a-token", "radiology"
+IMAGES = {"CXRFLOW_IMAGE": "registry.example/steps:1", "CXRFLOW_TRAIN_IMAGE": "registry.example/train:1"}
 PAGE = 2  # Whatever size is asked for.
 _MODELS = {"experiments": "V2beta1Experiment", "runs": "V2beta1Run", "recurringruns": "V2beta1RecurringRun"}
 _IDS = {"experiments": "experiment_id", "runs": "run_id", "recurringruns": "recurring_run_id"}
@@ -47,9 +49,10 @@ class Kubeflow:
     held: dict[str, list[dict]] = field(default_factory=lambda: {kind: [] for kind in _MODELS})
     failing: str = "never"  # Requests whose method, path and name match this get a 500.
     most_enabled: int = 0
+    lost: set[str] = field(default_factory=set)  # Runs whose workflow is gone.
 
     def add(self, kind, **fields):
-        self.held[kind].append({_IDS[kind]: uuid.uuid4().hex, **fields})
+        self.held[kind].append({_IDS[kind]: uuid.uuid4().hex, "created_at": datetime.now(UTC).isoformat(), **fields})
         return self.held[kind][-1]
 
     def answer(self, method, target, headers, body):
@@ -92,11 +95,23 @@ class Kubeflow:
 
     def _change(self, method, kind, identifier, verb=None):
         (found,) = (item for item in self.held[kind] if item[_IDS[kind]] == identifier)
+        if method == "GET":
+            return found
         if method == "DELETE":
             self.held[kind].remove(found)
+        elif verb == "terminate":  # As in KFP's resource manager: the record first, and then the workflow.
+            if found["state"] not in ("PENDING", "RUNNING", "PAUSED"):
+                raise RefusedError(400, "Row not found")
+            found["state"] = "CANCELING"
+            if identifier in self.lost:
+                raise RefusedError(500, "error terminating its workflow")
         else:
             found["status"] = {"enable": "ENABLED", "disable": "DISABLED"}[verb]
         return {}
+
+    @property
+    def environment(self):
+        return IMAGES | {"CXRFLOW_KFP_HOST": self.url, "CXRFLOW_KFP_TOKEN": TOKEN, "CXRFLOW_KFP_NAMESPACE": NAMESPACE}
 
     def note_overlap(self):
         names = [found["display_name"] for found in self.held["recurringruns"] if found["status"] == "ENABLED"]

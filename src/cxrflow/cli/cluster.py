@@ -1,4 +1,4 @@
-"""`cxrflow submit` and `schedule`."""
+"""`cxrflow submit`, `schedule` and `cluster check`."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cxrflow.settings import Settings
 
 app = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Look at a Kubeflow cluster.")
+app.add_typer(group, name="cluster")
 
 Api = Annotated[str | None, typer.Option("--host", metavar="URL", help="Kubeflow Pipelines. Or CXRFLOW_KFP_HOST.")]
 Namespace = Annotated[str | None, typer.Option(help="On a multi-user Kubeflow. Or CXRFLOW_KFP_NAMESPACE.")]
@@ -85,6 +87,30 @@ def schedule(
             )
 
 
+@group.command()
+def check(
+    host: Api = None,
+    namespace: Namespace = None,
+    context: Annotated[str | None, typer.Option(help="kubectl's context. The default is its current one.")] = None,
+    wait: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="For a node, an image and a trial pod.")] = 900,
+    as_json: Json = False,
+) -> None:
+    """Say what a run would find missing: images, Secrets, the account, nodes, the GPU pool, the store, MLflow."""
+    with terminal_for("cluster") as terminal:
+        from cxrflow.pipeline.check.running import check_cluster
+
+        findings = []
+        show = terminal.tell if as_json else terminal.say
+        for finding in check_cluster(_settings(terminal, host, namespace), context, wait):
+            findings.append(finding)
+            show(f"{finding.status:<9}{finding.check:<12}{finding.detail}")
+        failed = list(dict.fromkeys(finding.check for finding in findings if finding.status != "ok"))
+        if as_json:
+            terminal.json({"ok": not failed, "checks": [vars(finding) for finding in findings]})
+        if failed:
+            raise CxrflowError(f"the cluster has not passed: {', '.join(failed)}")
+
+
 def _sent(terminal: "Terminal", recipe: "Recipe") -> "Recipe":
     from cxrflow.pipeline.own_networks import sent
 
@@ -121,6 +147,8 @@ def _for_each(
         for result in (result for result in results if "error" not in result):
             detail = result.get("url") or result.get("cron")
             terminal.say(f"{result['recipe']}: {result['action']}" + (f" ({detail})" if detail else ""))
+            for link in result.get("terminated", ()):
+                terminal.say(f"{result['recipe']}: terminated a run that was archived or past its deadline ({link})")
     raise_failures(results)
 
 

@@ -44,7 +44,7 @@ def explained(settings: Settings) -> Iterator[None]:
         yield
     except ApiException as error:
         advice = f": {_ADVICE}" if error.status in (401, 403) else ""
-        raise CxrflowError(f"Kubeflow at {host} answered {error.status} ({_cause(error)}){advice}") from error
+        raise CxrflowError(f"Kubeflow at {host} answered {error.status} ({cause_of(error)}){advice}") from error
     except HTTPError as error:
         cause = first_line(getattr(error, "reason", None) or error)
         raise CxrflowError(f"Kubeflow at {host} does not answer ({cause})") from error
@@ -62,7 +62,8 @@ def every(listing: Callable[..., Any], kind: str, experiment: str) -> Iterator[A
             return
 
 
-def _cause(error: Any) -> str:
+def cause_of(error: Any) -> str:
+    """The message in a refusal by Kubeflow or Kubernetes."""
     try:
         return " ".join(json.loads(error.body)["message"].split())[:300]
     except (ValueError, TypeError, KeyError):  # A gateway in front answers in HTML.

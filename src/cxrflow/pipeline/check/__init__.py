@@ -1,0 +1,1 @@
+"""`cxrflow cluster check`: what a run would find missing on a cluster, before one is started."""
