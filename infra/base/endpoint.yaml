@@ -82,11 +82,11 @@ spec:
           volumeMounts:
             - {name: workspace, mountPath: /workspace}
             - {name: tmp, mountPath: /tmp}
-            - {name: ca, mountPath: /etc/cxrflow/ca, readOnly: true}
+            - {name: settings, mountPath: /etc/cxrflow, readOnly: true}
       volumes:
         - {name: workspace, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-        - {name: ca, configMap: {name: cxrflow-ca, optional: true}} # For AWS_CA_BUNDLE.
+        - {name: settings, configMap: {name: cxrflow-endpoint}} # Each key as a file, for AWS_CA_BUNDLE to name.
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

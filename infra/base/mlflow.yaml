@@ -60,7 +60,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
-            - {name: ca, mountPath: /etc/cxrflow/ca, readOnly: true}
+            - {name: settings, mountPath: /etc/cxrflow, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
-        - {name: ca, configMap: {name: cxrflow-ca, optional: true}} # For AWS_CA_BUNDLE.
+        - {name: settings, configMap: {name: cxrflow-mlflow}} # Each key as a file, for AWS_CA_BUNDLE to name.

@@ -32,7 +32,7 @@ def kubelet(kubeconfig, namespace, folder, labels=None, waiting=None):
         home.mkdir()
         arguments = [part.replace(container.termination_message_path, "report") for part in container.args]
         image = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        image |= {"HOME": str(home), "AWS_EC2_METADATA_DISABLED": "true"}
+        image |= {"HOME": str(home), "AWS_EC2_METADATA_DISABLED": "true", "CUDA_VISIBLE_DEVICES": "-1"}
         command = [sys.executable, *container.command[1:], *arguments]
         done = subprocess.run(command, cwd=home, env=image | dict(environment(container)), capture_output=True)
         message = (home / "report").read_bytes() if (home / "report").exists() else done.stderr

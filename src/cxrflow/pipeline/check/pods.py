@@ -59,7 +59,7 @@ def outcome(pod: Object, late: bool) -> list[Finding]:
         return [Finding(place, "missing", f"no node{labels} took a pod with {size} ({why}){hint}")] if late else []
 
     placed = Finding(place, "ok", f"{pod['spec']['nodeName']} took a pod with {size}")
-    state = next((found["state"] for found in status.get("containerStatuses", ()) if found["name"] == "main"), {})
+    state: Object = next((one["state"] for one in status.get("containerStatuses", ()) if one["name"] == "main"), {})
     waiting, ended = state.get("waiting", {}), state.get("terminated")
     if ended:
         with suppress(ValueError, TypeError):
@@ -81,6 +81,9 @@ def outcome(pod: Object, late: bool) -> list[Finding]:
 def _pod(task: Object, added: Object, account: str) -> Object:
     """As KFP's driver makes it from the task's container and its additions for Kubernetes, with another command."""
     resources, user = task["resources"], added["securityContext"]
+    requests = {"cpu": resources["resourceCpuRequest"], "memory": resources["resourceMemoryRequest"]}
+    for early in added.get("initContainers", ()):  # This is how a task asks for disk.
+        requests = early["resources"]["requests"] | requests
     limits = {"memory": resources["resourceMemoryLimit"]}
     if accelerator := resources.get("accelerator"):
         limits[accelerator["resourceType"]] = accelerator["resourceCount"]
@@ -99,10 +102,7 @@ def _pod(task: Object, added: Object, account: str) -> Object:
         "image": task["image"],
         "command": ["python", "-m", "cxrflow.pipeline.check.probe"],
         "env": [{"name": name, "valueFrom": source} for name, source in variables.items()],
-        "resources": {
-            "requests": {"cpu": resources["resourceCpuRequest"], "memory": resources["resourceMemoryRequest"]},
-            "limits": limits,
-        },
+        "resources": {"requests": requests, "limits": limits},
         "volumeMounts": [{"name": name, "mountPath": mount["mountPath"]} for name, mount in mounts.items()],
         "terminationMessagePath": REPORT,
         "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -149,4 +149,4 @@ def _requests(pod: Object) -> Object:
 
 
 def _size(pod: Object) -> list[float]:
-    return [parse_quantity(_requests(pod)[name]) for name in ("memory", "cpu")]
+    return [parse_quantity(_requests(pod).get(name, 0)) for name in ("memory", "cpu", "ephemeral-storage")]
