@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cxrflow.errors import CxrflowError, UsageError
-from cxrflow.model_version import Version
+from cxrflow.model_version import Listed, Version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,17 +108,49 @@ class DataCheck:
         return "\n".join([self.table.to_string(), *remarks])
 
 
-class Versions(list[Version]):
+class Versions(list[Listed]):
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each version, with its metrics on test data."""
         return _frame(
-            {"model": of.name, "version": of.number, "aliases": ", ".join(of.aliases), "gate": of.gate, **of.metrics}
+            {"model": of.name, "version": of.number, "aliases": ", ".join(of.aliases), "gate": of.gate}
+            | {"status": of.status or "", **of.metrics}
             for of in self
         )
 
     def __repr__(self) -> str:
         return str(self.table.to_string(index=False)) if self else "no versions"
+
+
+@dataclass(frozen=True)
+class Monitored:
+    """How one version has done in one role. A metric is missing where too few patients have a label."""
+
+    version: int
+    shadow: bool
+    answers: int
+    labelled: int
+    metrics: dict[str, float]  # The recipe's primary one first.
+    intervals: dict[str, tuple[float, float]]  # 95%.
+    promised: dict[str, float]  # By its evaluation.
+    refused: int
+    falls: list[str]  # Clearly below a floor.
+    comparison: str | None  # Of a shadow, with the version that answered.
+    comparison_reason: str | None
+    report: str
+    run_id: str  # In MLflow.
+
+
+class Monitoring(list[Monitored]):
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each version and role."""
+        return _frame(
+            {key: getattr(of, key) for key in ("version", "shadow", "answers", "labelled")} | of.metrics for of in self
+        )
+
+    def __repr__(self) -> str:
+        return str(self.table.to_string(index=False)) if self else "no answers"
 
 
 @dataclass(frozen=True, repr=False)
