@@ -14,7 +14,6 @@ x-confined: &confined
 x-shared: &shared
   MLFLOW_TRACKING_URI: http://mlflow:5000
   CXRFLOW_ANSWERS_REMOTE: /answers
-  CXRFLOW_ANSWERS_DAYS: ${CXRFLOW_ANSWERS_DAYS:-}
 
 # Runs `cxrflow $TASK` when it starts, and again after each interval. A failure is tried again after a minute, and
 # then twice as late each time, up to about four hours or the interval. It is unhealthy until a try succeeds.
@@ -91,6 +90,7 @@ services:
       <<: *shared
       CXRFLOW_MODEL: ${CXRFLOW_MODEL:-covid}
       CXRFLOW_SHADOW: ${CXRFLOW_SHADOW:-}
+      CXRFLOW_ANSWERS_DAYS: ${CXRFLOW_ANSWERS_DAYS:-}
     volumes: ["served:/workspace", "answers:/answers"]
     tmpfs: [/tmp]
     ports: ["127.0.0.1:3000:3000"]

@@ -4,7 +4,7 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 FROM ${BASE_IMAGE}
 ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:$PATH UV_LINK_MODE=copy
 COPY requirements.lock serving/requirements.txt /opt/source/
-# What is removed is 150 MB that inference on a CPU never loads. OpenVINO's wheel for ARM comes without its share.
+# What is removed is never loaded by the endpoint. OpenVINO's wheel for ARM comes without those files.
 RUN --mount=type=cache,target=/root/.cache \
     python3 -m venv /opt/venv \
     && pip install --quiet --constraint /opt/source/requirements.lock uv \
@@ -12,7 +12,8 @@ RUN --mount=type=cache,target=/root/.cache \
         --constraint /opt/source/requirements.lock --requirement /opt/source/requirements.txt \
     && pip uninstall --quiet --yes uv \
     && cd /opt/venv/lib/python3.*/site-packages \
-    && find numpy scipy -type d -name tests -prune -exec rm -r {} + \
+    && find numpy pyarrow scipy -type d -name tests -prune -exec rm -r {} + \
+    && rm -r pyarrow/include pyarrow/*flight* \
     && rm -f openvino/libs/cache.json openvino/libs/libopenvino_intel_[gn]pu_plugin.so \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /workspace cxrflow \
     && install --directory --mode 1777 /workspace
