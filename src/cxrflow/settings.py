@@ -28,6 +28,9 @@ class Settings(BaseSettings):
     kfp_token: SecretStr | None = None
     kfp_service_account: str = "cxrflow-pipeline"
     run_deadline_hours: int = Field(48, ge=1)
+    parallelism: int = Field(16, ge=1)
+    gpu_parallelism: int = Field(2, ge=1)
+    train_disk_gib: int = Field(16, ge=1)
 
     model: str | None = None
     workers: int = Field(1, ge=1)
