@@ -15,7 +15,6 @@ from cxrflow.recipes.loading import load_recipe
 from cxrflow.registry.connection import connect
 from cxrflow.registry.runs import PIPELINE_RUN, Run
 from cxrflow.registry.versions import Reference, require
-from cxrflow.steps.running import STEPS
 from tests.support.commands import ROOT, cxrflow, cxrflow_json, shell
 from tests.support.containers import PipelineRun, build_images, container_server, image, run_container
 from tests.support.deployment import copy_of_infra, make_secrets
@@ -25,6 +24,7 @@ from tests.support.servers import Server, postgres, webhook
 pytestmark = [pytest.mark.servers, pytest.mark.filterwarnings("ignore:.*no effect in the current local runner")]
 
 RECIPE = load_recipe("demo", changes=["guard.steps=0"])
+PLANS = "plan-scan", "plan-search"
 API = "/api/2.0/mlflow"
 
 
@@ -36,8 +36,10 @@ class Platform:
     secrets: dict[str, dict[str, str]]
     told: list[dict]
 
-    def run(self, name, recipe=RECIPE):
-        return PipelineRun(name).play(recipe, self.folder / name, self.settings, self.secrets["pipeline"])
+    def run(self, name, recipe=RECIPE, shards=0):
+        return PipelineRun(name).play(
+            recipe, self.folder / name, self.settings, self.secrets["pipeline"], shards=shards
+        )
 
     def publish(self, name, patients):
         """From a workspace that no container sees."""
@@ -83,8 +85,11 @@ def platform(images, object_store, tmp_path_factory):
 def champion(platform):
     """The first run, whose version is then promoted."""
     data_version = platform.publish("first", range(PATIENTS))
-    first = platform.run("week-1")
-    assert (first.succeeded, first.tasks) == (True, [*STEPS, "report"]), first.log
+    first = platform.run("week-1", shards=2)
+    before = "plan-scan scan scan plan-search search search ingest validate preprocess plan-embed train"
+    assert first.tasks == f"{before} plan-score score score evaluate register report".split(), first.log
+    assert first.succeeded
+    assert "(0 decoded, 600 cached)" in first.log
     expected = {"outcome": "registered", "version": 1, "gate": "passed", "data_version": data_version, "run": "week-1"}
     assert platform.told[-1].items() >= expected.items()
     # With the pipeline's account, as a recipe that promotes by itself does.
@@ -138,7 +143,7 @@ def test_mlflow_needs_a_login_and_the_endpoints_can_only_read(platform, champion
 
 def test_a_scheduled_cycle(platform, champion, object_store):
     idle = platform.run("week-2")
-    assert (idle.succeeded, idle.tasks) == (True, ["ingest", "validate", "report"]), idle.log
+    assert (idle.succeeded, idle.tasks) == (True, [*PLANS, "ingest", "validate", "report"]), idle.log
     assert platform.told[-1]["text"] == "cxrflow demo: nothing has changed since demo/1"
 
     data_version = platform.publish("second", range(PATIENTS, PATIENTS + 40))
@@ -167,7 +172,7 @@ def test_a_failing_step_fails_the_run_and_leaves_nothing_running(platform, champ
     # As a train pod that was killed leaves it, and one of a run that is still going on.
     left, other = (Run.start(platform.admin, "demo", {PIPELINE_RUN: name}) for name in ("bad", "other"))
     failed = platform.run("bad", load_recipe("demo", changes=["classes=[opacity, mass]"]))
-    assert (failed.succeeded, failed.tasks) == (False, ["ingest", "validate", "validate", "report"]), failed.log
+    assert (failed.succeeded, failed.tasks) == (False, [*PLANS, "ingest", "validate", "validate", "report"]), failed.log
     assert "error: validate: class mass has no images" in failed.log
     assert (platform.told[-1]["outcome"], platform.told[-1]["failed_step"]) == ("failed", "validate")
     assert "mass" not in json.dumps(platform.told[-1])

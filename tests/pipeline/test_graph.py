@@ -4,11 +4,19 @@ import re
 import yaml
 from kfp import components, dsl
 
-from cxrflow.pipeline.graph import compile_all, compile_to
+from cxrflow.pipeline.graph import build_pipeline, compile_all, compile_to
 from cxrflow.settings import Settings
 from cxrflow.steps.running import STEPS
+from cxrflow.steps.shards import JOBS, Work, shards_for
 from tests.support.commands import ROOT
-from tests.support.deployment import compiled
+from tests.support.deployment import PIPELINE, compiled
+
+ON_GPU = ["embed", "plan-embed", "train"]
+
+
+def tasks_of(pipeline):
+    dags = [part["dag"] for part in (pipeline["root"], *pipeline["components"].values()) if "dag" in part]
+    return {name: task for dag in dags for name, task in dag["tasks"].items()}
 
 
 def test_the_committed_yaml_is_current(tmp_path):
@@ -19,14 +27,15 @@ def test_the_committed_yaml_is_current(tmp_path):
         assert without_sdk_version(path) == without_sdk_version(ROOT / path.relative_to(tmp_path)), "run `make compile`"
 
 
-def test_train_alone_asks_for_a_gpu_and_nothing_is_installed_or_cached():
+def test_only_embedding_and_training_ask_for_a_gpu_and_nothing_is_installed_or_cached():
     pipeline, containers, pods = compiled()
-    assert set(containers) == set(pods) == {*STEPS, "report"}
+    assert set(containers) == set(pods) == {*STEPS, *JOBS, *(f"plan-{job}" for job in JOBS), "report"}
+    gpu = {"count": "1", "resourceCount": "1", "resourceType": "nvidia.com/gpu", "type": "nvidia.com/gpu"}
     assert {
         name: c["resources"]["accelerator"] for name, c in containers.items() if "accelerator" in c["resources"]
-    } == {"train": {"count": "1", "resourceCount": "1", "resourceType": "nvidia.com/gpu", "type": "nvidia.com/gpu"}}
-    assert [name for name, pod in pods.items() if pod.keys() & {"nodeSelector", "tolerations"}] == ["train"]
-    assert [name for name, container in containers.items() if "train" in container["image"]] == ["train"]
+    } == dict.fromkeys(ON_GPU, gpu)
+    assert [name for name, pod in pods.items() if pod.keys() & {"nodeSelector", "tolerations"}] == ON_GPU
+    assert [name for name, container in containers.items() if "train" in container["image"]] == ON_GPU
     assert "pip install" not in json.dumps(pipeline)
     assert "enableCache" not in json.dumps(pipeline)
 
@@ -50,8 +59,7 @@ def test_a_cluster_without_gpus_trains_with_the_steps_image(tmp_path):
 
 def test_every_task_has_resources_a_timeout_retries_and_its_credentials_from_a_secret():
     pipeline, containers, pods = compiled()
-    dags = [part["dag"] for part in (pipeline["root"], *pipeline["components"].values()) if "dag" in part]
-    tasks = {name: task for dag in dags for name, task in dag["tasks"].items()}
+    tasks = tasks_of(pipeline)
     for name, container in containers.items():
         retry, seconds = tasks[name]["retryPolicy"], int(pods[name]["activeDeadlineSeconds"])
         assert {"resourceCpuRequest", "resourceMemoryRequest", "resourceMemoryLimit"} <= container["resources"].keys()
@@ -60,8 +68,48 @@ def test_every_task_has_resources_a_timeout_retries_and_its_credentials_from_a_s
         assert "env" not in container
         secret = {key["envVar"] for entry in pods[name]["secretAsEnv"] for key in entry["keyToEnv"]}
         assert {"MLFLOW_TRACKING_PASSWORD", "AWS_SECRET_ACCESS_KEY", "CXRFLOW_HASH_KEY", "CXRFLOW_WEBHOOK"} <= secret
+        assert {"AWS_SESSION_TOKEN", "HF_TOKEN"} <= secret
+        configured = {key["envVar"] for entry in pods[name]["configMapAsEnv"] for key in entry["keyToEnv"]}
+        assert {"AWS_CA_BUNDLE", "AWS_REQUEST_CHECKSUM_CALCULATION"} <= configured
+        (files,), (disk,) = pods[name]["configMapAsVolume"], pods[name]["initContainers"]
+        assert (files["configMapName"], files["mountPath"]) == ("cxrflow-pipeline", "/etc/cxrflow")
+        assert disk["image"] == container["image"]
+        assert disk["resources"]["requests"]["ephemeral-storage"].endswith("Gi")
         assert "pvcMount" not in pods[name]
     assert tasks["report"]["triggerPolicy"] == {"strategy": "ALL_UPSTREAM_TASKS_COMPLETED"}
+
+
+def test_each_job_is_a_limited_loop_that_the_next_task_waits_for():
+    pipeline = compiled()[0]
+    tasks = tasks_of(pipeline)
+    for job, follower, limit in zip(JOBS, ("plan-search", "ingest", "train", "evaluate"), (16, 16, 2, 16), strict=True):
+        (loop,) = (name for name in tasks[follower]["dependentTasks"] if "parameterIterator" in tasks[name])
+        assert tasks[loop]["iteratorPolicy"] == {"parallelismLimit": limit}
+        assert f"plan-{job}" in tasks[loop]["dependentTasks"]
+        inside = pipeline["components"][tasks[loop]["componentRef"]["name"]]
+        assert (list(inside["dag"]["tasks"]), inside.get("outputDefinitions")) == ([job], None)
+
+
+def test_one_machine_starts_the_six_steps_and_nothing_else():
+    spec = build_pipeline(Settings(), on_cluster=False).pipeline_spec
+    assert set(spec.deployment_spec["executors"]) == {f"exec-{step}" for step in STEPS}
+
+
+def test_a_run_has_a_deadline(tmp_path):
+    shorter = compile_to(build_pipeline(Settings(run_deadline_hours=3)), tmp_path / "shorter.yaml")
+    for path, hours in (PIPELINE, 48), (shorter, 3):
+        _, platform = yaml.safe_load_all(path.read_text())
+        assert platform["platforms"]["kubernetes"]["pipelineConfig"] == {"activeDeadlineSeconds": 3600 * hours}
+
+
+def test_shards_are_spans_of_hashes_of_equal_size_and_as_many_as_the_work_is_worth():
+    hashes = [f"{number * 7919 % 1000:03x}" for number in range(1000)]
+    shares = Work({"all": hashes, "some": hashes[:100]}).divided(16, at_once=2)
+    assert [key for share in shares for key in share.images["all"]] == sorted(hashes)
+    assert [key for share in shares for key in share.images["some"]] == sorted(hashes[:100])
+    assert {len(share.hashes) for share in shares} == {62, 63}
+    assert [len(Work({"all": hashes[:count]}).divided(4, 2)) for count in (0, 3)] == [0, 3]
+    assert [shards_for(images, 16) for images in (0, 1999, 5000, 100_000, 1_000_000)] == [0, 0, 2, 16, 50]
 
 
 def test_each_component_loads_into_another_pipeline(tmp_path):

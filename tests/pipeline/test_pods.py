@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from unittest import mock
@@ -12,21 +11,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.data.cache.pixels import decoded_folder, steps_key
+from cxrflow.data.cache.pixels import decoded_folder
+from cxrflow.data.cache.sharing import bring
 from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import Fold
 from cxrflow.data.splitting.record import read_record, write_record
 from cxrflow.data.storage.adding import add_source
 from cxrflow.data.storage.publishing import POINTER, open_remote, publish, published, share_splits
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError
-from cxrflow.home import Home
 from cxrflow.pipeline import caches
+from cxrflow.pipeline.blocks import FOLDER
 from cxrflow.pipeline.pods import end_run, run_in_pod
 from cxrflow.registry.connection import connect, experiment_id
 from cxrflow.registry.runs import PIPELINE_RUN, Run
+from cxrflow.training.cache import kept
 from tests.support.commands import free_port, until
 from tests.support.images import as_a_run_does, class_folders, recipe, write
+from tests.support.pods import pods_of, transfers
 from tests.support.servers import webhook
 
 pytestmark = pytest.mark.servers
@@ -37,12 +38,7 @@ ROW = np.arange(64, dtype="float32")
 
 @pytest.fixture
 def pod(s3, tmp_path, empty_registry, monkeypatch):
-    """Makes an empty workspace, with the settings that the compiled pipeline gives."""
-    settings = {"DATA_REMOTE": f"s3://xrays/{uuid.uuid4().hex}", "HASH_KEY": "key", "PIPELINE_RUN": "run-1"}
-    for name, value in settings.items():
-        monkeypatch.setenv(f"CXRFLOW_{name}", value)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copyfile(empty_registry, tmp_path / 'mlflow.db')}")
-    return lambda: Home.open(tmp_path / uuid.uuid4().hex)
+    return pods_of(tmp_path, empty_registry, monkeypatch)
 
 
 @pytest.fixture
@@ -128,6 +124,7 @@ def test_a_damaged_record_or_a_newer_format_stops_the_step(pod, store):
         ingest(pod())
     for record, cause in ({"format": 2}, "upgrade cxrflow"), ({}, "damaged"):
         store.write_record(POINTER, record)
+        store.delete("runs/run-1.json")
         with pytest.raises(CxrflowError, match=cause):
             ingest(pod())
 
@@ -139,69 +136,99 @@ def test_a_pod_invents_no_key_and_no_registry(pod, variable, monkeypatch):
         ingest(pod())
 
 
-def test_a_step_fetches_what_it_uses_and_saves_only_what_is_new(pod, store, monkeypatch):
-    first, second, third = pod().cache, pod().cache, pod().cache
-    with caches.carried("train", RECIPE, first, store):
+def test_a_pod_fetches_what_it_uses_and_saves_only_what_is_new(pod, store):
+    first, second = pod().cache, pod().cache
+    store.write("cache/1/backbones/key.zip", b"of an earlier release")
+    with caches.carried(first, store):
         features(first).add({"a": ROW})
-        write(first, {"backbones/key/files/network.bin": "weights", "checkpoints/key/epoch-1/weights": "1"})
-        kept = files(first)
-        write(
-            first,
-            dict.fromkeys(["dvc/index", "guards/.partial-1/x", "guards/key.lock", "backbones/key/.partial-2"], ""),
-        )
-    with caches.carried("preprocess", RECIPE, first, store):
-        write(decoded_folder(first), {f"pixels-{steps_key(RECIPE.preprocess)}/a.rows": "", "pixels-other/a.rows": ""})
+        features(first).add({"b": ROW + 1})
+        Store(decoded_folder(first) / "features-other", ROW.shape, "float32").add({"a": ROW})
+        for name in "key", "other":
+            kept(first / "backbones" / name, lambda folder: write(folder, {"network.bin": "weights"}))
+        write(first, {"checkpoints/key/epoch-1/weights": "1"})
+        write(first, dict.fromkeys(["dvc/index", "guards/.partial-1/x", "guards/key.lock"], ""))
+    assert len(store.names(FOLDER)) == 3 * 2 + 3
 
-    uploaded, upload = [], Prefix.upload
-    monkeypatch.setattr(Prefix, "upload", lambda *arguments: (uploaded.append(arguments[2]), upload(*arguments)))
-    with caches.carried("train", RECIPE, second, store):
-        assert files(second) == kept
-        features(second).add({"b": ROW + 1})
+    with transfers() as moved, caches.carried(second, store):
+        assert (features(second).one("b") == ROW + 1).all()
+        kept(second / "backbones/key", lambda _: pytest.fail("it was made again"))
+        bring(second / "checkpoints", "key")
+        assert [name.rpartition(".")[2] for name in files(second) if "features" in name] == ["json", "json", "rows"]
+        assert not [name for name in files(second) if "other" in name]
+        features(second).add({"c": ROW + 2})
         shutil.rmtree(second / "checkpoints")
-    assert (len(uploaded), store.names(f"{caches.FOLDER}checkpoints/")) == (1, [])
-    with caches.carried("evaluate", RECIPE, third, store):
-        assert (features(third).read(["a", "b"]) == [ROW, ROW + 1]).all()
-        assert [path.name[:7] for path in sorted(third.glob("*/*"))] == ["feature", "pixels-"]
+    assert (len(moved.sent), store.names(f"{FOLDER}checkpoints/")) == (2, [])
+
+
+def test_a_few_rows_come_alone_and_blocks_make_way_for_others(pod, store):
+    first, second, third = pod().cache, pod().cache, pod().cache
+    rows = {f"{number:04x}": ROW + number for number in range(0, 2**16, 2**10)}
+    with caches.carried(first, store):
+        for start in range(0, 64, 16):
+            features(first).add(dict(list(rows.items())[start : start + 16]))
+    with transfers() as moved, caches.carried(second, store, room=20 * ROW.nbytes):
+        cached, few = features(second), list(rows)[5::16]
+        assert (cached.read(few) == [rows[key] for key in few]).all()
+        assert moved.bytes(".rows") == 4 * ROW.nbytes
+        for key, row in [*rows.items()] * 2:
+            assert (cached.one(key) == row).all()
+            assert len(list(cached.folder.glob("*.rows"))) == 1
+    with caches.carried(third, store, span=("4000", "7fff")):
+        assert set(rows).difference(features(third).missing(rows)) == set(list(rows)[16:32])
 
 
 def test_a_checkpoint_is_saved_while_training_goes_on(pod, store, monkeypatch):
     monkeypatch.setattr(caches, "SAVE_SECONDS", 0.05)
     killed, retry = pod().cache, pod().cache
-    with caches.carried("train", RECIPE, killed, store):
+    with caches.carried(killed, store):
         write(killed, {"checkpoints/key/epoch-1/weights": "1"})
-        until(lambda: store.names(caches.FOLDER))
-        with caches.carried("train", RECIPE, retry, store):
+        until(lambda: store.names(FOLDER))
+        with caches.carried(retry, store):
+            bring(retry / "checkpoints", "key")
             assert files(retry) == ["checkpoints/key/epoch-1/weights"]
 
 
-def test_a_corrupt_entry_poisons_no_later_run(pod, store, tmp_path, capsys):
+def test_a_corrupt_entry_poisons_no_later_run(pod, store, capsys):
     first, second, third = pod().cache, pod().cache, pod().cache
-    with caches.carried("train", RECIPE, first, store):
-        features(first).add({"rots in the store": ROW})
-        (rotten,) = decoded_folder(first).glob("*/*.rows")
-        features(first).add({"was saved corrupt": ROW})
-        (other,) = set(decoded_folder(first).glob("*/*.rows")) - {rotten}
-        other.write_bytes((ROW + 1).tobytes())
-    (name,) = (name for name in store.names() if rotten.stem in name)
-    archive = store.download(name, tmp_path / "entry.zip")
-    archive.write_bytes(archive.read_bytes().replace(ROW.tobytes(), ROW[::-1].tobytes()))
-    store.upload(archive, name)
+    with caches.carried(first, store):
+        features(first).add({"a": ROW})
+        kept(first / "backbones/key", lambda folder: write(folder, {"network.bin": ROW.tobytes()}))
+    for name in store.names(FOLDER):
+        store.write(name, store.read(name).replace(ROW.tobytes(), ROW[::-1].tobytes()))
 
-    with pytest.raises(CxrflowError, match="corrupt"), caches.carried("train", RECIPE, second, store):
-        features(second).read(["was saved corrupt"])
+    with caches.carried(second, store):
+        bring(second / "backbones", "key")
+        with pytest.raises(CxrflowError, match="corrupt"):
+            features(second).read(["a"])
     assert "was corrupt, and has been dropped" in capsys.readouterr().err
-    assert name not in store.names()
-    with caches.carried("train", RECIPE, third, store):
-        assert len(features(third).missing(["rots in the store", "was saved corrupt"])) == 2
+    assert store.names(FOLDER) == []
+    with caches.carried(third, store):
+        assert features(third).missing(["a"]) == ["a"]
 
 
 def test_a_cache_that_cannot_be_reached_stops_nothing(pod, store_is_down, capsys):
     cache = pod().cache
-    with caches.carried("train", RECIPE, cache, open_remote(pod())):
+    with caches.carried(cache, open_remote(pod()), room=0):
         features(cache).add({"a": ROW})
+        assert (features(cache).one("a") == ROW).all()
     notes = capsys.readouterr().err
     assert "the cache was not fetched" in notes
     assert "the cache was not saved" in notes
+
+
+def test_a_corrupt_or_missing_object_is_refused_and_not_remembered(pod, store):
+    publish(publisher(pod))
+    name = next(name for name in store.names("files/") if store.read(name).startswith(b"\x89PNG"))
+    sound = store.read(name)
+    store.write(name, sound[:-20])
+    with pytest.raises(CxrflowError, match="is corrupt in s3://xrays"):
+        ingest(pod())
+    store.delete(name)
+    with pytest.raises(CxrflowError, match="cannot be fetched"):
+        ingest(pod())
+    store.write(name, sound)
+    assert len(ingest(worker := pod()).used()) == 6
+    assert not worker.data.exists()
 
 
 def test_the_exit_task_names_a_step_that_never_started_and_ends_old_runs(pod, store, monkeypatch):
@@ -218,7 +245,6 @@ def test_the_exit_task_names_a_step_that_never_started_and_ends_old_runs(pod, st
         statuses = [client.get_run(run).info.status for run in (killed, terminated, on_a_laptop)]
     assert statuses == ["FAILED", "FAILED", "RUNNING"]
     assert [(body["run"], body["data_version"]) for body in told] == [("run-1", version)]
-    assert store.names("runs/") == []
 
 
 def test_the_webhook_hears_of_a_run_when_everything_else_is_down(pod, store_is_down, monkeypatch):

@@ -43,10 +43,10 @@ def _container(environment, *options):
         subprocess.run(["podman", "rm", "--force", "--time=0", name], capture_output=True, timeout=120)
 
 
-def run_container(name, environment, *parts, options=()):
+def run_container(name, environment, *parts, options=(), timeout=900):
     with _container(environment, *options) as command:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run([*command, name, *parts], timeout=900, **pipes)
+        return subprocess.run([*command, name, *parts], timeout=timeout, **pipes)
 
 
 @contextmanager
@@ -64,24 +64,29 @@ class PipelineRun:
 
     name: str
     tasks: list[str] = field(default_factory=list)
-    log: str = ""
+    logs: list[str] = field(default_factory=list)
     succeeded: bool = False
 
-    def play(self, recipe, artifacts, settings, secrets):
+    @property
+    def log(self):
+        return "".join(self.logs)
+
+    def start(self, task, image, environment, command, options):
+        return run_container(REGISTRY + image, environment, *command, options=options)
+
+    def play(self, recipe, artifacts, settings, secrets, data_version="", shards=0):
         pods = compiled()[2]
 
         def handler(image, full_command, **_):
-            task = full_command[full_command.index("--function_to_execute") + 1]
+            task = full_command[full_command.index("--function_to_execute") + 1].replace("_", "-")
             (own_name,) = pods[task]["fieldPathAsEnv"]
             environment = pod_environment(pods[task], settings, secrets) | {own_name["name"]: self.name}
             user = pods[task]["securityContext"]["runAsUser"]
             options = [f"--volume={artifacts}:{artifacts}", f"--user={user}"]
             # There is no GPU here, and the train image is the steps' image with CUDA's libraries.
-            done = run_container(
-                REGISTRY + image.replace("-train:", "-steps:"), environment, *full_command, options=options
-            )
+            done = self.start(task, image.replace("-train:", "-steps:"), environment, full_command, options)
             self.tasks.append(task)
-            self.log += done.stdout
+            self.logs.append(done.stdout)
             return mock.Mock(run=lambda: Status.FAILURE if done.returncode else Status.SUCCESS)
 
         artifacts.mkdir()
@@ -93,7 +98,7 @@ class PipelineRun:
             redirect_stdout(StringIO()),
         ):
             try:
-                components.load_component_from_file(PIPELINE)(**arguments(recipe, ""))
+                components.load_component_from_file(PIPELINE)(**arguments(recipe, data_version), shards=shards)
                 self.succeeded = True
             except RuntimeError as error:
                 assert re.search("finished with status .*FAILURE", str(error))  # noqa: PT017

@@ -14,10 +14,13 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 
 def in_chunks(
-    work: Callable[[Item], Result], items: Sequence[Item], title: str, size: int = 256
+    work: Callable[[Item], Result], items: Sequence[Item], title: str, size: int = 256, waits: bool = False
 ) -> Iterator[tuple[Sequence[Item], list[Result]]]:
-    """Yield items with their results, in order, a chunk at a time so that memory stays bounded."""
-    with ThreadPoolExecutor(min(CORES, 16)) as pool, progress.bar(title, len(items)) as advance:
+    """Yield items with their results, in order, a chunk at a time so that memory stays bounded.
+
+    Work that `waits` for the network gets more threads than there are cores.
+    """
+    with ThreadPoolExecutor(min(4 * CORES if waits else CORES, 16)) as pool, progress.bar(title, len(items)) as advance:
         for start in range(0, len(items), size):
             chunk = items[start : start + size]
             yield chunk, list(pool.map(work, chunk))

@@ -14,11 +14,26 @@ from cxrflow.recipes.schema import Recipe
 def run_task(step: str, recipe_json: str, output: Any, **inputs: Any) -> Path:
     """`output`, and each input that is not a string, is a KFP artifact."""
     recipe, out = Recipe.model_validate_json(recipe_json), Path(output.path)
-    arguments = {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
     end_with_owner()
     with _as_one_line():
-        print(Workspace(in_process=True).step(step, recipe, out, **arguments))
+        print(Workspace(in_process=True).step(step, recipe, out, **_paths(inputs)))
     return out
+
+
+def run_plan(job: str, recipe_json: str, shards: int, at_once: int, **inputs: Any) -> list[str]:
+    from cxrflow.pipeline.shards import plan_in_pod
+
+    with _as_one_line():
+        home, recipe = Workspace(in_process=True).home, Recipe.model_validate_json(recipe_json)
+        return plan_in_pod(home, job, recipe, int(shards), int(at_once), **_paths(inputs))
+
+
+def run_shard(job: str, recipe_json: str, shard: str, **inputs: Any) -> None:
+    from cxrflow.pipeline.shards import work_in_pod
+
+    with _as_one_line():
+        home, recipe = Workspace(in_process=True).home, Recipe.model_validate_json(recipe_json)
+        print(work_in_pod(home, job, recipe, shard, **_paths(inputs)))
 
 
 def run_exit_task(recipe_json: str) -> None:
@@ -26,6 +41,10 @@ def run_exit_task(recipe_json: str) -> None:
 
     with _as_one_line():
         print(end_run(Workspace(in_process=True).home, Recipe.model_validate_json(recipe_json)))
+
+
+def _paths(inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
 
 
 @contextmanager

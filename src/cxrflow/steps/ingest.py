@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cxrflow.data.manifest import EXTERNAL, SPLITS, Fold, Manifest
 from cxrflow.data.selection import build_manifest
-from cxrflow.data.sources.files import by_source, source_named
+from cxrflow.data.sources.files import source_named
 from cxrflow.data.splitting.folds import make_fold
 from cxrflow.data.splitting.record import read_record
-from cxrflow.data.storage import history, versions
+from cxrflow.data.storage import history, reading
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
 from cxrflow.training.network import untrained_export
@@ -20,7 +20,7 @@ def read_manifest(
     home: Home, recipe: Recipe | None, version: str, keep_copies: bool = False, only: Sequence[str] = ()
 ) -> Manifest:
     """Without a recipe, of every source, or of `only` those."""
-    sources = by_source(home.data, versions.listing(home, version))
+    sources = reading.sources_of(home, version)
     sources = {name: source_named(sources, name) for name in only} or sources
     return build_manifest(sources, recipe, home.cache, home.hash_key(), version, keep_copies)
 
@@ -39,7 +39,7 @@ def try_network(home: Home, recipe: Recipe) -> None:
 def ingest(home: Home, recipe: Recipe, out: Path, data_version: str = "") -> str:
     try_network(home, recipe)
     version = history.required(data_version or history.pinned(home))
-    versions.ensure(home, version)
+    reading.make_readable(home, version)
     fold = read_fold(home, recipe, version, keep_copies=True)
     fold.write(out)
     counts = fold.rows["split"].value_counts()

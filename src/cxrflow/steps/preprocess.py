@@ -1,18 +1,31 @@
 """Preprocess: decode each image once, into the pixels that the network will see."""
 
-from functools import partial
 from pathlib import Path
 
-from cxrflow.data.cache.images import Loader
+from cxrflow.data.cache.images import IN_CACHE, Loader
+from cxrflow.data.cache.pixels import prepared_store
+from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import Fold
-from cxrflow.data.storage import versions
+from cxrflow.data.storage import reading
 from cxrflow.home import Home
 from cxrflow.recipes.schema import Recipe
 
 
 def loader_for(home: Home, fold: Fold) -> Loader:
-    """In a pod, fetching downloads the data."""
-    return Loader(home.data, home.cache, partial(versions.ensure, home, fold.header.data_version))
+    return Loader(home.data, home.cache, reading.make_readable(home, fold.header.data_version))
+
+
+def refill(home: Home, recipe: Recipe, checked: Path, pixels: Path) -> None:
+    """Where `pixels` only points to the cache, make again whatever that has lost since."""
+    if (pixels / IN_CACHE).exists():
+        fold = Fold.read(checked)
+        loader_for(home, fold).of_fold(fold, recipe.preprocess)
+
+
+def pixels_of(home: Home, recipe: Recipe, hashes: list[str]) -> Store:
+    """For a pod that knows its images by their hashes alone."""
+    paths = dict.fromkeys(hashes, home.data)
+    return prepared_store(home.cache, recipe.preprocess, paths, reading.remote_images(home))[0]
 
 
 def preprocess(home: Home, recipe: Recipe, out: Path, checked: Path) -> str:

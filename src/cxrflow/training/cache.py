@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cxrflow.data.cache.pixels import content_hash, file_hash
+from cxrflow.data.cache.sharing import bring
 from cxrflow.files import read_json, whole_folder, write_json
 from cxrflow.imaging.decode import DECODER
 from cxrflow.inference.bundle import INDEX, checksums
@@ -21,6 +22,7 @@ def key_of(*parts: object, code: Iterable[str] = ()) -> str:
 
 def kept(folder: Path, make: Callable[[Path], None]) -> Path:
     """`folder`, made anew unless it is there and whole."""
+    bring(folder.parent, folder.name)
     if not is_whole(folder):
         with checksummed(folder) as scratch:
             make(scratch)
@@ -42,6 +44,7 @@ def kept_while_alike(
 ) -> Path:
     """What was made from nearly all of `images`, and from no others, is reused if it `suits` the new ones."""
     today = set(images)
+    bring(stem.parent, f"{stem.name}-")
     for folder in filter(is_whole, sorted(stem.parent.glob(f"{stem.name}-*"))):
         then = set(read_json(folder / _IMAGES))
         if then == today or (then < today and len(then) >= STILL_ALIKE * len(today) and suits(folder, today - then)):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cxrflow.data.cache.pixels import content_hash
+from cxrflow.data.cache.sharing import bring
 from cxrflow.errors import CxrflowError, first_line
 from cxrflow.files import read_json, write_json
 from cxrflow.inference.bundle import HEAD, NETWORK, copy_network
@@ -40,10 +41,7 @@ def place_network(
     on_epoch: Callable[[int, Epoch], None],
 ) -> Network:
     """Put in `bundle` the network up to its features. TensorFlow is imported only if there is work for it."""
-    if recipe.train.require_gpu:
-        from cxrflow.training.hardware import choose_hardware
-
-        choose_hardware(require_gpu=True)
+    require_hardware(recipe)
     if networks.is_frozen(recipe):
         folder, head = untrained_export(recipe, cache)
         copy_network(folder / NETWORK, bundle)
@@ -56,6 +54,7 @@ def place_network(
 
     def make(scratch: Path) -> None:
         nonlocal trained
+        bring(checkpoints.parent, key)
         _train(recipe, train, validation, checkpoints, on_epoch, scratch)
         trained = True
 
@@ -74,6 +73,13 @@ def place_network(
     output = load_head(folder / HEAD)
     assert isinstance(output, Layers)
     return Network(history, facts, summary, None if recipe.head else output)
+
+
+def require_hardware(recipe: Recipe) -> None:
+    if recipe.train.require_gpu:
+        from cxrflow.training.hardware import choose_hardware
+
+        choose_hardware(require_gpu=True)
 
 
 def untrained_export(recipe: Recipe, cache: Path) -> tuple[Path, Layers | None]:
@@ -141,6 +147,7 @@ def _train(
     from cxrflow.training.hardware import choose_hardware
 
     for split in train, validation:  # Inside an epoch, TensorFlow would bury the message of a corrupt cache.
+        split.store.bring(split.hashes)
         for image in split.hashes:
             split.store.one(image)
     hardware = choose_hardware(recipe.train.require_gpu)

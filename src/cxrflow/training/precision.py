@@ -5,20 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from cxrflow.data.cache.features import Embedder, Features, StoredRows, by_block
+from cxrflow.data.cache.features import Embedder, by_block
 from cxrflow.evaluation.bootstrap import Resamples
 from cxrflow.evaluation.metrics import Scored, Statistics
-from cxrflow.imaging.radiograph import Grey
-from cxrflow.inference.bundle import Precision, network_file, remove_int8
+from cxrflow.inference.bundle import NETWORK, Precision, copy_network, network_file, remove_int8
 from cxrflow.inference.calibration import Calibration, Floats, fit_calibration
 from cxrflow.inference.heads import Head, Layers
 from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
 from cxrflow.recipes.schema import Recipe
-from cxrflow.training.augmentation import augment
-from cxrflow.training.cache import key_of
 from cxrflow.training.examples import Examples
 from cxrflow.training.heads import Table, fit_head, refit_output
-from cxrflow.training.quantizing import place_int8
+from cxrflow.training.passes import training_pass
+from cxrflow.training.quantizing import quantized_from
 
 MAY_LOSE = {"roc_auc": 0.002, "balanced_accuracy": 0.005}
 ENOUGH = 100  # With fewer validation images, a lower precision could pass by luck.
@@ -45,6 +43,14 @@ class Candidate:
         return all(loss <= MAY_LOSE[name] for name, loss in self.losses(other).items())  # NaN is never within.
 
 
+def lower_precisions(recipe: Recipe, validation: Examples) -> list[Precision]:
+    """Those to try, the lowest first."""
+    if (lowest := recipe.network.precision) == "float32" or len(validation.hashes) < ENOUGH:
+        return []
+    lower: list[Precision] = ["int8"] if lowest == "auto" else []
+    return [*lower, "bfloat16"] if has_bfloat16() else lower
+
+
 @dataclass(frozen=True)
 class Fitting:
     recipe: Recipe
@@ -58,11 +64,12 @@ class Fitting:
         """Without a `head`, one learns from the features of this very precision."""
         recipe = self.recipe
         network = self._network(precision)
-        features = Features(network, recipe.preprocess, self.cache, embedder=embedder)
+        plain = training_pass(recipe, network, self.train.store, self.cache, embedder)
 
         def table(split: Examples, copies: int = 0) -> Table:
-            found = features.of(split.hashes, split.store.one, f"embedding in {precision}")
-            found = sum((self._augmented(network, copy, embedder) for copy in range(copies)), found)
+            found = plain.features.of(split.hashes, split.store.one, plain.title)
+            for copy in range(copies):
+                found += training_pass(recipe, network, split.store, self.cache, embedder, copy).of(split.hashes)
             per_image = split.targets, split.head_weights, split.case_weights
             repeated = (np.concatenate([values] * (1 + copies)) for values in per_image if values is not None)
             return Table(found, *repeated)
@@ -77,7 +84,7 @@ class Fitting:
         scored = Scored(validation.targets, probabilities, calibration.decisions(probabilities), recipe.multi_label)
         statistics = Statistics(scored, Resamples(np.arange(len(logits)), draws=0))
         figures = {name: float(statistics.overall(name)[0]) for name in MAY_LOSE}
-        return Candidate(precision, head, calibration, probabilities, figures, features.embedded)
+        return Candidate(precision, head, calibration, probabilities, figures, plain.features.embedded)
 
     def is_served_alike(self, exact: Candidate) -> bool:
         """Whether OpenVINO gives the answers that were fitted on an embedder's features."""
@@ -88,27 +95,15 @@ class Fitting:
     def _network(self, precision: Precision) -> CompiledNetwork:
         return CompiledNetwork(self.bundle / network_file(precision), self.recipe.preprocess.size, precision)
 
-    def _augmented(self, network: CompiledNetwork, copy: int, embedder: Embedder | None) -> StoredRows:
-        """The features of one augmented copy of each training image. It depends on that image alone, to be cached."""
-        settings = self.recipe.train
-
-        def load(image: str) -> Grey:
-            random = np.random.default_rng([settings.seed, copy, int(image, 16)])
-            return augment(self.train.store.one(image), settings.augment, random)
-
-        alteration = key_of(settings.augment, settings.seed, copy, code=["augmentation.py"])
-        features = Features(network, self.recipe.preprocess, self.cache, alteration, embedder)
-        return features.of(self.train.hashes, load, "embedding augmented copies")
-
     def _in_int8(self, own: Layers | None) -> Candidate:
         """int8 moves the features too far for float32's head, so it gets another."""
-        place_int8(self.bundle, self.recipe.preprocess, self.train, self.cache)
+        copy_network(quantized_from(self.bundle / NETWORK, self.recipe.preprocess, self.train, self.cache), self.bundle)
         if own is None:
             return self.candidate("int8", None)
 
         def features(precision: Precision) -> Floats:
-            cached = Features(self._network(precision), self.recipe.preprocess, self.cache)
-            return cached.of(self.train.hashes[:REFIT_ON], self.train.store.one, f"embedding in {precision}")[:]
+            plain = training_pass(self.recipe, self._network(precision), self.train.store, self.cache)
+            return plain.of(self.train.hashes[:REFIT_ON])[:]
 
         return self.candidate("int8", refit_output(own, features("float32"), features("int8")))
 
@@ -117,13 +112,12 @@ class Fitting:
 
         `own` is the network's output layer, if that is the head.
         """
-        if (lowest := self.recipe.network.precision) == "float32":
+        if self.recipe.network.precision == "float32":
             return None, "the recipe asks for float32"
         if len(self.validation.hashes) < ENOUGH:
             return None, f"under {ENOUGH} validation images are too few to judge a lower precision"
-        lower: list[Precision] = ["int8"] if lowest == "auto" else []
         found = []
-        for precision in [*lower, "bfloat16"] if has_bfloat16() else lower:
+        for precision in lower_precisions(self.recipe, self.validation):
             candidate = self._in_int8(own) if precision == "int8" else self.candidate("bfloat16", exact.head)
             changes = (f"{name.replace('_', ' ')} {-loss:+.4f}" for name, loss in candidate.losses(exact).items())
             found.append(f"{precision} against float32 on validation data: {', '.join(changes)}")

@@ -6,7 +6,7 @@ import numpy as np
 import openvino
 
 from cxrflow.data.cache.pixels import file_hash
-from cxrflow.inference.bundle import NETWORK, QUANTIZED, copy_network
+from cxrflow.inference.bundle import QUANTIZED
 from cxrflow.recipes.schema import Preprocess
 from cxrflow.training.cache import kept_while_alike, key_of
 from cxrflow.training.examples import Examples
@@ -14,11 +14,13 @@ from cxrflow.training.examples import Examples
 SAMPLE = 96  # Training images that set the range of each activation.
 
 
-def place_int8(bundle: Path, steps: Preprocess, train: Examples, cache: Path) -> None:
+def quantized_from(network: Path, steps: Preprocess, train: Examples, cache: Path) -> Path:
+    """The file of its int8 form, in the cache."""
+
     def quantize(folder: Path) -> None:
         import nncf
 
-        model = openvino.Core().read_model(bundle / NETWORK)
+        model = openvino.Core().read_model(network)
         model.reshape([1, steps.size, steps.size, 1])
         # Rows are in the order of their hashes, so the first are a random sample.
         images = train.store.read(train.hashes[:SAMPLE])[:, None, :, :, None].astype(np.float32)
@@ -32,6 +34,6 @@ def place_int8(bundle: Path, steps: Preprocess, train: Examples, cache: Path) ->
         )
         openvino.save_model(quantized, folder / QUANTIZED, compress_to_fp16=False)
 
-    files = [file_hash((bundle / NETWORK).with_suffix(suffix)) for suffix in (".xml", ".bin")]
+    files = [file_hash(network.with_suffix(suffix)) for suffix in (".xml", ".bin")]
     stem = cache / "networks" / key_of(files, steps, code=["quantizing.py"])
-    copy_network(kept_while_alike(stem, train.hashes, quantize) / QUANTIZED, bundle)
+    return kept_while_alike(stem, train.hashes, quantize) / QUANTIZED

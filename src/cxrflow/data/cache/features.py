@@ -1,7 +1,7 @@
 """A network's features, cached by content hash, so that a run puts only new images through it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -82,10 +82,17 @@ class Features:
         self._store = Store(decoded_folder(cache) / f"features-{digest.hexdigest()[:16]}", sample.shape, "float32")
         self.embedded = 0
 
-    def of(self, images: Sequence[str], load: Callable[[str], Grey], title: str) -> StoredRows:
-        new, embedder = self._store.missing(images), self._embedder
+    def missing(self, images: Iterable[str]) -> list[str]:
+        return self._store.missing(images)
+
+    def add(self, images: Iterable[str], load: Callable[[str], Grey], title: str) -> None:
+        new, embedder = self.missing(images), self._embedder
         work: Callable[[str], np.ndarray] = load if embedder else lambda image: self._network(load(image))
         for chunk, found in in_chunks(work, new, title, BATCH):
             self._store.add(dict(zip(chunk, embedder(np.stack(found)) if embedder else found, strict=True)))
         self.embedded += len(new)
+
+    def of(self, images: Sequence[str], load: Callable[[str], Grey], title: str) -> StoredRows:
+        self.add(images, load, title)
+        self._store.bring(images)
         return StoredRows([(self._store, image) for image in images], self._store.shape[0])

@@ -1,17 +1,22 @@
 """The pixels behind the rows of a manifest: as a network sees them, and as thumbnails."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from cxrflow.data.cache.pixels import prepared_store, thumbnail_store
+from cxrflow.data.cache import sharing
+from cxrflow.data.cache.pixels import Fetch, pixel_store, prepared_store, thumbnail_store
 from cxrflow.data.cache.scan import scan
 from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import Fold
+from cxrflow.errors import CxrflowError
+from cxrflow.files import read_json, require_format, write_json
 from cxrflow.imaging.transforms import THUMBNAIL
 from cxrflow.recipes.schema import Preprocess
+
+FORMAT = 1
+IN_CACHE = "in-cache.json"  # In the place of the stores, in what a pod writes.
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,19 @@ class Images:
 
     @classmethod
     def read(cls, folder: Path, steps: Preprocess) -> "Images":
+        if (folder / IN_CACHE).exists():
+            require_format("the output of preprocess", read_json(folder / IN_CACHE)["format"], FORMAT)
+            if not (shared := sharing.current()):
+                raise CxrflowError("preprocess ran in a pod, so this step has to as well: set CXRFLOW_STATELESS=true")
+            return cls(steps, pixel_store(shared.cache, steps), thumbnail_store(shared.cache))
         size = steps.size
         return cls(steps, Store(folder / "pixels", (size, size)), Store(folder / "thumbnails", (THUMBNAIL, THUMBNAIL)))
 
     def write(self, folder: Path, fold: Fold) -> None:
+        """A pod's pixels stay in the object store, since Kubeflow would copy an artifact whole to each later pod."""
+        if self.prepared.is_shared:
+            write_json(folder / IN_CACHE, {"format": FORMAT})
+            return
         used = list(fold.used()["hash"])
         self.prepared.export(used, folder / "pixels")
         self.thumbnails.export([*used, *fold.wrong_kind()["hash"]], folder / "thumbnails")
@@ -36,7 +50,7 @@ class Images:
 class Loader:
     root: Path  # What the rows' files are relative to.
     cache: Path
-    fetch: Callable[[], None] = lambda: None  # Brings the files. It is called only if any is needed.
+    fetch: Fetch | None = None
 
     def of_rows(self, rows: pd.DataFrame, steps: Preprocess) -> Images:
         prepared, decoded = prepared_store(self.cache, steps, self._paths(rows), self.fetch)
@@ -50,8 +64,7 @@ class Loader:
         paths, store = self._paths(rows), thumbnail_store(self.cache)
         if not (missing := store.missing(paths)):
             return store
-        self.fetch()  # The manifest was built on another machine.
-        scan({key: paths[key] for key in missing}, self.cache)
+        scan({key: paths[key] for key in missing}, self.cache, self.fetch)
         return thumbnail_store(self.cache)
 
     def _paths(self, rows: pd.DataFrame) -> dict[str, Path]:

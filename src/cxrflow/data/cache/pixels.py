@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 from cxrflow.data.cache.store import Store
 from cxrflow.errors import CxrflowError
@@ -11,6 +12,8 @@ from cxrflow.imaging.parallel import in_chunks
 from cxrflow.imaging.radiograph import Grey
 from cxrflow.imaging.transforms import THUMBNAIL, prepare
 from cxrflow.recipes.schema import Preprocess
+
+Fetch: TypeAlias = Callable[[str], bytes]  # From a hash to its content, where the files are not on this machine.
 
 
 def content_hash(data: bytes) -> str:
@@ -28,8 +31,10 @@ def file_hashes(root: Path, files: Iterable[str]) -> dict[str, str]:
     return {file: key for chunk, keys in chunks for file, key in zip(chunk, keys, strict=True)}
 
 
-def read_unchanged(path: Path, expected: str) -> bytes:
-    data = read_image(path)
+def read_unchanged(paths: Mapping[str, Path], expected: str, fetch: Fetch | None = None) -> bytes:
+    if fetch:
+        return fetch(expected)
+    data = read_image(paths[expected])
     if content_hash(data) != expected:
         raise CxrflowError("a file under data/ changed after it was versioned: run the command again")
     return data
@@ -48,20 +53,20 @@ def steps_key(steps: Preprocess) -> str:
     return content_hash(steps.model_dump_json().encode())[:16]
 
 
-def prepared_store(
-    cache: Path, steps: Preprocess, paths: Mapping[str, Path], fetch: Callable[[], None] = lambda: None
-) -> tuple[Store, int]:
-    """A store that holds the image of each hash in `paths`, and how many had to be decoded.
+def pixel_store(cache: Path, steps: Preprocess) -> Store:
+    return Store(decoded_folder(cache) / f"pixels-{steps_key(steps)}", (steps.size, steps.size))
 
-    `fetch` brings the files, and is called only if any is needed.
-    """
-    store = Store(decoded_folder(cache) / f"pixels-{steps_key(steps)}", (steps.size, steps.size))
+
+def prepared_store(
+    cache: Path, steps: Preprocess, paths: Mapping[str, Path], fetch: Fetch | None = None
+) -> tuple[Store, int]:
+    """A store that holds the image of each hash in `paths`, and how many had to be decoded."""
+    store = pixel_store(cache, steps)
 
     def make(key: str) -> Grey:
-        return prepare(decode(read_unchanged(paths[key], key)).pixels, steps)
+        return prepare(decode(read_unchanged(paths, key, fetch)).pixels, steps)
 
-    if new := store.missing(paths):
-        fetch()
-    for keys, images in in_chunks(make, new, "preprocessing"):
+    new = store.missing(paths)
+    for keys, images in in_chunks(make, new, "preprocessing", waits=bool(fetch)):
         store.add(dict(zip(keys, images, strict=True)))
     return store, len(new)

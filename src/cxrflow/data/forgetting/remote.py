@@ -51,7 +51,7 @@ def erase_from_remote(
 
 
 def _erase_from_cluster(remote: Prefix, patient: Patient, replaced: Mapping[str, str], scratch: Path) -> None:
-    """The pods' caches go whole: each entry is an archive of many images."""
+    """The pods' caches go whole: each entry, and each shard's plan, is of many images."""
     pointer = remote.read_record(publishing.POINTER, publishing.FORMAT)
     if pointer.get("version") in replaced:
         remote.write_record(publishing.POINTER, pointer | {"version": replaced[pointer["version"]]})

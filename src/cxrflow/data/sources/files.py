@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cxrflow.data import reasons
-from cxrflow.data.cache.pixels import file_hashes
+from cxrflow.data.cache.pixels import Fetch, file_hashes
 from cxrflow.data.sources.amendments import FILE, Amendments
 from cxrflow.data.sources.entry import Folder
 from cxrflow.errors import CxrflowError
@@ -29,6 +29,7 @@ class SourceFiles:
     stored: Callable[[str], Path] | None = None  # Where a hash's content is, if the files are not under `root`.
     typed: Amendments | None = None  # With this command.
     kept: Amendments | None = None  # In the place of those in its own file.
+    fetch: Fetch | None = None  # Of its images, if they are not on this machine.
 
     @classmethod
     def under(cls, folder: Path, typed: Amendments | None = None) -> "SourceFiles":
@@ -83,14 +84,16 @@ def parts_of(files: Hashes) -> dict[str, dict[str, str]]:
     return dict(sorted(parts.items()))
 
 
-def by_source(data: Path, files: Hashes, stored: Callable[[str], Path] | None = None) -> dict[str, SourceFiles]:
+def by_source(
+    data: Path, files: Hashes, stored: Callable[[str], Path] | None = None, fetch: Fetch | None = None
+) -> dict[str, SourceFiles]:
     """Each folder of `data` is a source."""
     sources: dict[str, dict[str, str]] = defaultdict(dict)
     for file, key in sorted(files.items()):
         name, slash, inside = file.partition("/")
         if slash:
             sources[name][inside] = key
-    return {name: SourceFiles(data / name, inside, stored) for name, inside in sources.items()}
+    return {name: SourceFiles(data / name, inside, stored, fetch=fetch) for name, inside in sources.items()}
 
 
 def source_named(sources: Mapping[str, SourceFiles], name: str) -> SourceFiles:

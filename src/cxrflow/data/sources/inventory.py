@@ -54,7 +54,7 @@ def scanned(source: SourceFiles, prefix: str, cache: Path) -> tuple[Folder, pd.D
     """One part, with its files' tags, and what is known of each of their hashes."""
     folder, files = source.folder(prefix), source.parts[prefix]
     shown = {file: files[file] for file in folder.files}
-    facts = scan({key: folder.place(file) for file, key in shown.items()}, cache)
+    facts = scan({key: folder.place(file) for file, key in shown.items()}, cache, source.fetch)
     return replace(folder, tagged=_tagged(shown, facts)), facts
 
 

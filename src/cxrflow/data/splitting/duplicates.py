@@ -1,13 +1,12 @@
 """Which images are copies of one exposure. An image is compared with the rest once, when it is new."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
-import faiss
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -16,31 +15,15 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cxrflow import progress
 from cxrflow.data.cache.pixels import content_hash, decoded_folder, thumbnail_store
+from cxrflow.data.cache.sharing import bring, drop, name_for
 from cxrflow.data.cache.store import Store
+from cxrflow.data.splitting.candidates import Batch, Index, batches_of, links_in
 from cxrflow.files import whole_file
-from cxrflow.imaging.parallel import in_chunks
-from cxrflow.imaging.radiograph import Grey
-from cxrflow.imaging.similarity import (
-    ALTERED,
-    AS_IS,
-    HEAVY_CROPS,
-    LIGHT_CROPS,
-    SIGNATURE,
-    Framing,
-    same_exposure,
-    signatures,
-    unpadded,
-)
 
-CANDIDATES = 3
-LIKELY = 0.75
-_LISTS_SEARCHED = 8
-_CHUNK = 1024
-_QUERIES = 16_384
-_UNPADDED = AS_IS, *ALTERED[:2]
+KEPT, SEARCHES = "copies.parquet", "searches"  # The second holds a search for as long as shards are sharing it.
 _TYPICAL, _CLEARLY = 256, 0.03
+_CHUNK = 1024
 
 
 def components(count: int, links: Sequence[tuple[int, int]] | NDArray[np.int64]) -> NDArray[np.int64]:
@@ -48,6 +31,36 @@ def components(count: int, links: Sequence[tuple[int, int]] | NDArray[np.int64])
     ends = np.asarray(links, np.int64).reshape(-1, 2).T
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
+
+
+@dataclass(frozen=True)
+class _Question:
+    known: pd.DataFrame
+    new: list[str]
+    heavy: list[str]
+
+    @classmethod
+    def of(cls, hashes: Iterable[str], republished: Iterable[str], thumbnails: Store, cache: Path) -> "_Question":
+        bring(decoded_folder(cache), Path(KEPT).stem)
+        known = _read(decoded_folder(cache) / KEPT)
+        known = known[~known["hash"].isin(thumbnails.missing(known["hash"]))]
+        new = sorted(set(hashes) - set(known["hash"]))
+        return cls(known, new, sorted(set(republished) - set(known.loc[known["heavy"], "hash"])))
+
+    @cached_property
+    def name(self) -> str:
+        return content_hash(repr([self.known.to_dict("list"), self.new, self.heavy]).encode())
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [*self.known["hash"], *self.new]
+
+    @cached_property
+    def searched(self) -> tuple[list[int], list[int]]:
+        """The images to search for under light crops, and under heavy ones."""
+        keys, heavy = self.keys, set(self.heavy)
+        light = [at for at in range(len(self.known), len(keys)) if keys[at] not in heavy]
+        return light, [at for at, key in enumerate(keys) if key in heavy]
 
 
 def find_copies(
@@ -59,23 +72,71 @@ def find_copies(
     crops too. An image can join two others, so what is not kept is only a draft: it answers the very same question
     again, and no other.
     """
-    kept, draft = (decoded_folder(cache) / name for name in ("copies.parquet", "draft-copies.parquet"))
+    kept, draft = (decoded_folder(cache) / name for name in (KEPT, f"draft-{KEPT}"))
     kept.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(kept.with_suffix(".lock")):
-        known = _read(kept)
-        known = known[~known["hash"].isin(thumbnail_store(cache).missing(known["hash"]))]
-        new = sorted(set(hashes) - set(known["hash"]))
-        heavy = sorted(set(republished) - set(known.loc[known["heavy"], "hash"]))
-        if new or heavy:
-            question = content_hash(repr([known.to_dict("list"), new, heavy]).encode())
+        question = _Question.of(hashes, republished, thumbnails := thumbnail_store(cache), cache)
+        found = question.known
+        if question.new or question.heavy:
             found = _read(draft)
-            if found.attrs.get("question") != question:
-                found = _extended(known, new, set(heavy), cache)
-                found.attrs["question"] = question
-            with whole_file(kept if keep else draft) as scratch:
-                found.to_parquet(scratch, index=False, write_page_checksum=True)
-            known = found
-    return dict(zip(known["hash"].tolist(), known["exposure"].tolist(), strict=True))
+            if found.attrs.get("question") != question.name:
+                found = _answer(question, thumbnails, cache)
+                found.attrs["question"] = question.name
+            _write(kept if keep else draft, found)
+    return dict(zip(found["hash"].tolist(), found["exposure"].tolist(), strict=True))
+
+
+def images_to_search(
+    hashes: Iterable[str], cache: Path, republished: Iterable[str]
+) -> tuple["SharedSearch", list[str]]:
+    """What `find_copies` would search for, and the way for shards to do that ahead of it."""
+    question = _Question.of(hashes, republished, thumbnail_store(cache), cache)
+    return SharedSearch(question.name, cache, question), sorted({*question.new, *question.heavy})
+
+
+@dataclass(frozen=True)
+class SharedSearch:
+    name: str
+    cache: Path
+    question: _Question | None = None  # A shard reads what it needs of it from the index's file.
+
+    @property
+    def _folder(self) -> Path:
+        return decoded_folder(self.cache) / SEARCHES / self.name
+
+    def prepare(self) -> None:
+        """One index for all shards: on another kind of processor, k-means would end elsewhere."""
+        assert self.question
+        keys, (light, heavy) = self.question.keys, (np.array(some, np.int32) for some in self.question.searched)
+        index = Index.of(keys, thumbnail_store(self.cache), self.cache)
+        digests = np.frombuffer(bytes.fromhex("".join(keys)), np.uint8)
+        with whole_file(self._folder / "index.npz") as scratch, scratch.open("wb") as file:
+            np.savez(file, digests=digests, light=light, heavy=heavy, **vars(index))
+
+    def search(self, images: Collection[str]) -> int:
+        """Do the batches that start with one of `images`. Returns the number of images in them."""
+        bring(self._folder, "index")
+        if not (self._folder / "index.npz").exists():
+            return 0
+        with np.load(self._folder / "index.npz") as saved:
+            keys = [digest.tobytes().hex() for digest in saved["digests"].reshape(-1, 16)]
+            batches = batches_of(saved["light"].tolist(), saved["heavy"].tolist())
+            index = Index(saved["views"], saved["signed"], saved["centroids"])
+        ours = set(images)
+        if numbers := [number for number, batch in enumerate(batches) if keys[batch.images[0]] in ours]:
+            verdicts = index.verdicts([batches[number] for number in numbers], keys, thumbnail_store(self.cache))
+            verdicts.attrs["batches"] = numbers
+            _write(self._folder / f"verdicts-{name_for(ours)}.parquet", verdicts)
+        return sum(len(batches[number].images) for number in numbers)
+
+    def gather(self, batches: list[Batch]) -> tuple[list[pd.DataFrame], list[Batch]]:
+        """What shards have found, and the batches that they have left. The search is then no longer kept."""
+        bring(self._folder, "verdicts")
+        found = [part for part in map(_read, sorted(self._folder.glob("verdicts-*"))) if "batches" in part.attrs]
+        done = {number for part in found for number in part.attrs["batches"]}
+        drop(self._folder, "")
+        shutil.rmtree(self._folder, ignore_errors=True)
+        return found, [batch for number, batch in enumerate(batches) if number not in done]
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -85,123 +146,33 @@ def _read(path: Path) -> pd.DataFrame:
         return pd.DataFrame({"hash": [], "exposure": [], "heavy": []}).astype({"hash": "str", "heavy": bool})
 
 
-def _extended(known: pd.DataFrame, new: list[str], heavy: set[str], cache: Path) -> pd.DataFrame:
-    keys, thumbnails = [*known["hash"], *new], thumbnail_store(cache)
-    searches = [
-        ([at for at in range(len(known), len(keys)) if keys[at] not in heavy], LIGHT_CROPS + ALTERED),
-        ([at for at, key in enumerate(keys) if key in heavy], HEAVY_CROPS + ALTERED),
-    ]
+def _write(path: Path, table: pd.DataFrame) -> None:
+    with whole_file(path) as scratch:
+        table.to_parquet(scratch, index=False, write_page_checksum=True)
+
+
+def _answer(question: _Question, thumbnails: Store, cache: Path) -> pd.DataFrame:
+    keys, known = question.keys, question.known
+    verdicts, left = SharedSearch(question.name, cache).gather(batches_of(*question.searched))
+    if left:
+        verdicts.append(Index.of(keys, thumbnails, cache).verdicts(left, keys, thumbnails))
     first: dict[int, int] = {}
     links = [(at, first.setdefault(number, at)) for at, number in enumerate(known["exposure"])]
-    links += _confirmed(_candidates(keys, searches, thumbnails, cache), keys, thumbnails)
-    searched = heavy.union(known.loc[known["heavy"], "hash"])
+    links += links_in(verdicts).tolist() if verdicts else []
+    searched = {*question.heavy, *known.loc[known["heavy"], "hash"]}
     return pd.DataFrame(
         {"hash": keys, "exposure": components(len(keys), links), "heavy": [key in searched for key in keys]}
     )
 
 
-class _View(NamedTuple):
-    image: int
-    unpadded: bool
-
-
-class _Candidate(NamedTuple):
-    score: float
-    view: _View
-    other: _View
-    framing: Framing  # Of `view`, to match `other` as it is.
-
-
-def _candidates(
-    keys: list[str], searches: Sequence[tuple[list[int], Sequence[Framing]]], thumbnails: Store, cache: Path
-) -> list[_Candidate]:
-    """The likeliest few matches of each image that is searched for. An image with bars is also seen without them."""
-    stored = Store(decoded_folder(cache) / "signatures", (2, SIGNATURE, SIGNATURE))
-    unsigned = stored.missing(keys)
-    for start in range(0, len(unsigned), _CHUNK):
-        chunk = unsigned[start : start + _CHUNK]
-        stored.add(dict(zip(chunk, map(_signed, thumbnails.read(chunk)), strict=True)))
-    signed = stored.read(keys)
-    has_view = signed.max(axis=(2, 3)) > 0
-    views, index = (
-        [_View(at, bool(kind)) for at, kind in np.argwhere(has_view).tolist()],
-        _index(_unit(signed[has_view])),
-    )
-
-    pairs: dict[frozenset[_View], _Candidate] = {}
-    with progress.bar("looking for copies", sum(len(images) for images, _ in searches)) as advance:
-        for images, framings in searches:
-            for start in range(0, len(images), size := _QUERIES // len(framings)):
-                batch, asked, queries = images[start : start + size], list[tuple[_View, Framing]](), []
-                for at in batch:
-                    for view in [_View(at, False), _View(at, True)][: has_view[at].sum()]:
-                        tried = _UNPADDED if view.unpadded else framings
-                        queries.append(signatures(_pixels(view, keys, thumbnails), tried))
-                        asked += [(view, framing) for framing in tried]
-                scores, found = index.search(_unit(np.concatenate(queries)), CANDIDATES + 2)
-                for candidate in _likeliest(scores, found, asked, views):
-                    pair = frozenset((candidate.view, candidate.other))
-                    pairs[pair] = max(pairs.get(pair, candidate), candidate)
-                advance(len(batch))
-    return list(pairs.values())
-
-
-def _signed(thumbnail: Grey) -> Grey:
-    """As it is, and without its bars: zeros, if it has none."""
-    whole, inside = signatures(thumbnail, [AS_IS]), unpadded(thumbnail)
-    return np.concatenate([whole, 0 * whole if inside is None else signatures(inside, [AS_IS])])
-
-
-def _pixels(view: _View, keys: list[str], thumbnails: Store) -> Grey:
-    thumbnail = thumbnails.one(keys[view.image])
-    return thumbnail if not view.unpadded or (inside := unpadded(thumbnail)) is None else inside
-
-
-def _likeliest(
-    scores: NDArray[np.float32], found: NDArray[np.int64], asked: list[tuple[_View, Framing]], views: list[_View]
-) -> Iterator[_Candidate]:
-    queries, ranks = np.nonzero(scores >= LIKELY)
-    hits = zip(scores[queries, ranks].tolist(), queries.tolist(), found[queries, ranks].tolist(), strict=True)
-    taken: dict[_View, set[_View]] = defaultdict(set)
-    for score, query, at in sorted(hits, reverse=True):
-        (view, framing), other = asked[query], views[at]
-        if other.image != view.image and other not in taken[view] and len(taken[view]) < CANDIDATES:
-            taken[view].add(other)
-            yield _Candidate(score, view, other, framing)
-
-
-def _confirmed(candidates: list[_Candidate], keys: list[str], thumbnails: Store) -> list[tuple[int, int]]:
-    def confirm(candidate: _Candidate) -> bool:
-        first, second = (_pixels(view, keys, thumbnails) for view in (candidate.other, candidate.view))
-        return same_exposure(first, second, candidate.framing)
-
-    chunks = in_chunks(confirm, candidates, "comparing likely copies")
-    return [(same.view.image, same.other.image) for chunk, verdicts in chunks for same in compress(chunk, verdicts)]
-
-
 def look_altered(copies: pd.DataFrame, others: Iterable[str], cache: Path) -> pd.Series:
     """Whether each `hash` is clearly less like the `others` than another of its `exposure`, as an inverted one is."""
-    store = thumbnail_store(cache)
+    store, keys = thumbnail_store(cache), sorted(set(copies["hash"]))
     typical = store.read(sorted(others)[:_TYPICAL]).mean(axis=0, dtype=np.float32)
-    likeness = copies["hash"].map(
-        lambda key: cv2.matchTemplate(np.float32(store.one(key)), typical, cv2.TM_CCOEFF_NORMED).item()
-    )
+    found = [
+        cv2.matchTemplate(np.float32(thumbnail), typical, cv2.TM_CCOEFF_NORMED).item()
+        for start in range(0, len(keys), _CHUNK)
+        for thumbnail in store.read(keys[start : start + _CHUNK])
+    ]
+    likeness = copies["hash"].map(dict(zip(keys, found, strict=True)))
     return likeness < likeness.groupby(copies["exposure"]).transform("max") - _CLEARLY
-
-
-def _unit(pictures: Grey) -> NDArray[np.float32]:
-    vectors = pictures.reshape(len(pictures), -1).astype(np.float32)
-    vectors -= 128
-    faiss.normalize_L2(vectors)
-    return vectors
-
-
-def _index(vectors: NDArray[np.float32]) -> faiss.Index:
-    """An inverted file: a query meets a few hundred signatures, not all of them."""
-    lists = min(int(3 * len(vectors) ** 0.5), len(vectors) // 100) or 1
-    index = faiss.index_factory(vectors.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
-    index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 40, 1
-    index.train(vectors)
-    index.add(vectors)
-    index.nprobe = _LISTS_SEARCHED
-    return index

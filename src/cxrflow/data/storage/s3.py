@@ -1,9 +1,9 @@
 """An s3:// prefix. The endpoint and the credentials come from the usual AWS variables."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,35 @@ class Prefix:
             return cls(url, bucket, root, boto3.client("s3", config=config))
 
     def names(self, start: str = "") -> list[str]:
+        return list(self.sizes(start))
+
+    def sizes(self, start: str = "") -> dict[str, int]:
         with _explained(self.url):
             pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=self.root + start)
-            keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
-        return [key.removeprefix(self.root) for key in keys if not key.endswith("/")]
+            sizes = {item["Key"]: item["Size"] for page in pages for item in page.get("Contents", [])}
+        return {key.removeprefix(self.root): size for key, size in sizes.items() if not key.endswith("/")}
+
+    def read(self, name: str, part: range | None = None, check: Callable[[int], None] = lambda _: None) -> bytes:
+        """All of its bytes, or a `part`. `check` is shown their number first."""
+        from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
+
+        asked = {"Range": f"bytes={part.start}-{part.stop - 1}"} if part else {}
+
+        def attempt() -> bytes:
+            found = self.client.get_object(Bucket=self.bucket, Key=self.root + name, **asked)
+            with closing(found["Body"]) as body:
+                check(found["ContentLength"])
+                return bytes(body.read())
+
+        with _explained(self.url):
+            for _ in range(ATTEMPTS - 1):  # botocore's own attempts end when the body begins.
+                with suppress(IncompleteReadError, ReadTimeoutError, ResponseStreamingError):
+                    return attempt()
+            return attempt()
+
+    def write(self, name: str, content: bytes) -> None:
+        with _explained(self.url):
+            self.client.put_object(Bucket=self.bucket, Key=self.root + name, Body=content)
 
     def download(self, name: str, path: Path) -> Path:
         from boto3.s3.transfer import TransferConfig
@@ -80,8 +105,7 @@ class Prefix:
         return record
 
     def write_record(self, name: str, record: dict[str, Any]) -> None:
-        with _explained(self.url):
-            self.client.put_object(Bucket=self.bucket, Key=self.root + name, Body=json.dumps(record).encode())
+        self.write(name, json.dumps(record).encode())
 
 
 @contextmanager

@@ -92,10 +92,14 @@ def pull(home: Home) -> str:
 
 
 def ensure(home: Home, version: str) -> None:
-    """A step in a container starts with an empty workspace. On one machine this does nothing."""
+    """Make `data/` that version, unless it is."""
     _finish_change(home)
-    if pinned(home) != version or not home.data.exists():
+    if not holds(home, version):
         restore(home, version)
+
+
+def holds(home: Home, version: str) -> bool:
+    return pinned(home) == version and home.data.exists()
 
 
 def restore(home: Home, wanted: str) -> str:
