@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 OVERRIDE = "override"
+BELOW_FLOOR = "monitor_below_floor"
+HIDDEN = "mlflow.cxrflow."  # The UI neither shows nor edits a tag with this prefix. `Version.tags` leaves it off.
 _YES = ("true", "yes", "on", "1")
 
 Parsed = TypeVar("Parsed")
@@ -27,12 +29,13 @@ class Version:
 
     @classmethod
     def of(cls, found: Any) -> "Version":
+        hidden = {key.removeprefix(HIDDEN): value for key, value in found.tags.items() if key.startswith(HIDDEN)}
         return cls(
             found.name,
             int(found.version),
             found.run_id,
             found.source,
-            dict(found.tags),
+            {key: value for key, value in found.tags.items() if not key.startswith(HIDDEN)} | hidden,
             found.creation_timestamp / 1000,
             tuple(found.aliases),
         )
@@ -46,8 +49,18 @@ class Version:
         return f"{self.number}-{hashlib.sha256(f'{self.name} {self.source}'.encode()).hexdigest()[:16]}"
 
     @property
+    def is_ours(self) -> bool:
+        """A shared MLflow may hold models that cxrflow did not make."""
+        return "fingerprint" in self.tags
+
+    @property
     def gate(self) -> str:
         return "passed" if self.tags.get("gate") == "passed" else "failed"
+
+    @property
+    def is_below_floor(self) -> bool:
+        """As `monitor` last found it."""
+        return self.tags.get(BELOW_FLOOR) == "true"
 
     @property
     def identity(self) -> dict[str, object]:
@@ -84,3 +97,11 @@ class Version:
         if (serving and serving.classes != self.classes) or self.tags.get("changes_classes") == "true":
             return f"{self} changes the set of classes to {', '.join(sorted(self.classes))}"
         return None
+
+
+@dataclass(frozen=True)
+class Listed(Version):
+    """A version, and what the endpoints that follow its model's champion do with it."""
+
+    status: str | None = None  # `served`, `refused`, or `kept` by those that had it when there is none to serve.
+    status_reason: str = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from cxrflow.api.isolation import isolated
-from cxrflow.api.results import CrossValidation, DataCheck, Model, RunResult, Versions
+from cxrflow.api.results import CrossValidation, DataCheck, Model, Monitoring, RunResult, Versions
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.files import whole_folder, write_text
 from cxrflow.home import Home
@@ -235,10 +235,10 @@ class Workspace:
 
     @isolated
     def models(self, name: str | None = None) -> Versions:
-        """The registered versions of every model, or of that one."""
-        from cxrflow.registry.versions import all_versions
+        """The registered versions of every model, or of that one, each with its `status`, such as `served`."""
+        from cxrflow.registry.pages import listed_versions
 
-        return Versions(version for version in all_versions(self.home) if name in (None, version.name))
+        return Versions(listed_versions(self.home, name))
 
     @isolated
     def promote(self, name: str, version: int, force: bool = False) -> "Version | None":
@@ -253,6 +253,19 @@ class Workspace:
         from cxrflow.registry.promotion import rollback
 
         return rollback(self.home, name, to, force)
+
+    @isolated
+    def monitor(
+        self, model: str, source: Sources | Path = (), columns: "Columns" = (), skip_tables: str | Sequence[str] = ()
+    ) -> Monitoring:
+        """How the answers that endpoints gave have done against their labels, for each version and role.
+
+        Each `source` is first matched to the answers. It is a source's name, a labelled folder, or a table alone.
+        """
+        from cxrflow.api.monitoring import monitor
+        from cxrflow.data.sources.amendments import Amendments
+
+        return monitor(self.home, model, _listed(source), Amendments.typed(columns, skip_tables))
 
     @isolated
     def load(self, model: str) -> Model:
@@ -302,7 +315,7 @@ def located_recipe(recipe: AnyRecipe, source: Sources = (), changes: Changes = N
     return located(load_recipe(given, _listed(source), _as_typed(changes)), beside)
 
 
-def _listed(sources: Sources) -> Sequence[str]:
+def _listed(sources: Sources | Path) -> Sequence[str]:
     return [str(sources)] if isinstance(sources, str | Path) else sources
 
 
