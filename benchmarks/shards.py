@@ -15,6 +15,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -174,6 +175,7 @@ def main() -> None:
         "--set", action="append", default=[], help="changes the recipe, such as network.name=dinov2-small"
     )
     asked = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*no effect in the current local runner")
     scratch, counts = asked.scratch.resolve(), sorted(set(asked.shards))
     (scratch / "shared").mkdir(parents=True, exist_ok=True)
     if not (setup := scratch / "setup.json").exists():

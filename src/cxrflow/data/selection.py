@@ -53,28 +53,7 @@ def build_manifest(
 
     Unless told to `keep_copies`, as a run does, it leaves nothing in the cache that a later result depends on.
     """
-    if recipe:
-        sources = present_sources(recipe, list(held))
-    elif not (sources := [Source.model_construct(name=name) for name in held]):
-        raise CxrflowError("data/ holds no source: `cxrflow data add PATH` adds one")
-
-    tables, facts = [], {}
-    for source in sources:
-        inventory = take_inventory(held[source.name], cache, key)
-        if inventory.unread:
-            progress.note(f"source {source.name}: {inventory.unread}, when you `cxrflow data add` it again")
-        rows = _label(inventory.rows, source, recipe)
-        facts[source.name] = SourceFacts.of(inventory.layout, rows, source.external)
-        tables.append(rows)
-    for name in sorted(held.keys() - facts.keys()) if recipe and recipe.guard.steps else ():
-        with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
-            rows = take_inventory(held[name], cache, key).rows
-            wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
-            tables.append(
-                wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
-            )
-
-    rows = pd.concat(tables, ignore_index=True)
+    rows, facts = _inventories(held, recipe, cache, key)
     if recipe and recipe.split.chooses_test:
         rows = choose_test(rows, recipe, key)
         undated = rows.groupby("source")["undated"].sum()
@@ -88,6 +67,47 @@ def build_manifest(
         sources=facts,
     )
     return Manifest(header, rows.sort_values(["source", "file"], ignore_index=True).reindex(columns=SCHEMA.names))
+
+
+def lenders(held: Mapping[str, SourceFiles], recipe: Recipe | None) -> list[str]:
+    """The sources that a recipe does not name, and that are read for the input guard's negatives."""
+    return sorted(held.keys() - {source.name for source in recipe.sources}) if recipe and recipe.guard.steps else []
+
+
+def compared_rows(held: Mapping[str, SourceFiles], recipe: Recipe, cache: Path, key: bytes) -> pd.DataFrame:
+    """Those among which `build_manifest` looks for copies."""
+    rows, _ = _inventories(held, recipe, cache, key)
+    return rows[_is_compared(rows)]
+
+
+def _is_compared(rows: pd.DataFrame) -> pd.Series:
+    return rows["hash"].notna() & rows["left_out"].ne(reasons.BLANK)
+
+
+def _inventories(
+    held: Mapping[str, SourceFiles], recipe: Recipe | None, cache: Path, key: bytes
+) -> tuple[pd.DataFrame, dict[str, SourceFacts]]:
+    if recipe:
+        sources = present_sources(recipe, list(held))
+    elif not (sources := [Source.model_construct(name=name) for name in held]):
+        raise CxrflowError("data/ holds no source: `cxrflow data add PATH` adds one")
+
+    tables, facts = [], {}
+    for source in sources:
+        inventory = take_inventory(held[source.name], cache, key)
+        if inventory.unread:
+            progress.note(f"source {source.name}: {inventory.unread}, when you `cxrflow data add` it again")
+        rows = _label(inventory.rows, source, recipe)
+        facts[source.name] = SourceFacts.of(inventory.layout, rows, source.external)
+        tables.append(rows)
+    for name in lenders(held, recipe):
+        with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
+            rows = take_inventory(held[name], cache, key).rows
+            wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
+            tables.append(
+                wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
+            )
+    return pd.concat(tables, ignore_index=True), facts
 
 
 def _label(rows: pd.DataFrame, source: Source, recipe: Recipe | None) -> pd.DataFrame:
@@ -132,7 +152,7 @@ def _classes(findings: tuple[str, ...], source: Source, recipe: Recipe) -> set[s
 
 def _count_once(rows: pd.DataFrame, recipe: Recipe | None, cache: Path, keep_copies: bool) -> pd.DataFrame:
     """Number the exposures, keep one copy of each, and leave out those whose copies disagree."""
-    readable = rows["hash"].notna() & rows["left_out"].ne(reasons.BLANK)
+    readable = _is_compared(rows)
     hashes, republished = rows.loc[readable, "hash"], rows.loc[readable & rows["republished"], "hash"]
     exposures = find_copies(hashes, cache, republished, keep_copies) if readable.any() else {}
     rows = rows.assign(exposure=rows["hash"].map(exposures).where(readable))

@@ -14,11 +14,10 @@ from cxrflow.evaluation.gate import External, judge
 from cxrflow.evaluation.guard_trials import try_frontal, try_negatives
 from cxrflow.evaluation.metrics import Figures, Metrics, Scored, Statistics, measure
 from cxrflow.evaluation.operating_points import operating_points
-from cxrflow.evaluation.probes import blank_lungs, outside_lungs, probes_within, run_probes
+from cxrflow.evaluation.probes import BLANKED, probes_within, run_probes, without_lungs
 from cxrflow.evaluation.report import Report
 from cxrflow.evaluation.scoring import Answers, answer, score
 from cxrflow.evaluation.slices import measure_slices
-from cxrflow.imaging.radiograph import Grey
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.schema import Recipe
 
@@ -82,14 +81,10 @@ def evaluate_bundle(predictor: Predictor, fold: Fold, recipe: Recipe, images: Im
 
 def rivals_of(predictor: Predictor, fold: Fold, answers: Answers, images: Images, cache: Path) -> dict[str, Scored]:
     """What the probes, and the model with the lungs blanked out, say of the same images."""
-    rows, kept = answers.rows, outside_lungs(images.steps, images.steps.size)
+    rows, blanked = answers.rows, without_lungs(images.prepared, images.steps)
     train = fold.used("train").query("not stand_in")  # Also those that the model was not fitted on.
-
-    def blanked(image: str) -> Grey:
-        return blank_lungs(images.prepared.one(image), kept)
-
     return {
-        "blanked": score(predictor, fold, rows, blanked, cache, "scoring without the lungs", "lungs blanked"),
+        "blanked": score(predictor, fold, rows, blanked, cache, "scoring without the lungs", BLANKED),
         **run_probes(train, fold.targets(train), rows, answers.scored.targets, images, fold.header.multi_label),
     }
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from cxrflow.data.cache.images import Images
+from cxrflow.data.cache.store import Store
 from cxrflow.evaluation.metrics import Scored
 from cxrflow.evaluation.slices import age_bands
 from cxrflow.imaging.lungs import lung_mask
@@ -23,6 +24,7 @@ SIZE = 16
 RINGS = 2
 FOLDS = 5
 MAX_IMAGES = 20_000
+BLANKED = "lungs blanked"  # The features of such images are cached under this name.
 
 
 def outside_lungs(steps: Preprocess, size: int) -> Flags:
@@ -33,6 +35,12 @@ def outside_lungs(steps: Preprocess, size: int) -> Flags:
 
 def blank_lungs(pixels: Grey, kept: Flags) -> Grey:
     return np.where(kept, pixels, np.uint8(round(float(pixels[kept].mean()))))
+
+
+def without_lungs(prepared: Store, steps: Preprocess) -> Callable[[str], Grey]:
+    """What loads an image with its lungs blanked out."""
+    kept = outside_lungs(steps, steps.size)
+    return lambda image: blank_lungs(prepared.one(image), kept)
 
 
 def run_probes(

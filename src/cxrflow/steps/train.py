@@ -17,8 +17,7 @@ from cxrflow.steps.validate import Checked
 from cxrflow.training.bundle import Training, train_bundle
 from cxrflow.training.history import Epoch
 from cxrflow.training.network import origin_notice
-from cxrflow.training.networks import with_network
-from cxrflow.training.networks.weights import identity_of, pinned
+from cxrflow.training.networks.weights import identity_of
 
 RECIPE = "recipe.yaml"
 
@@ -36,8 +35,7 @@ class Trained(BaseModel, frozen=True):
 
 
 def train(home: Home, recipe: Recipe, out: Path, checked: Path, pixels: Path) -> str:
-    fold, weights = Fold.read(checked), Checked.read(checked).weights
-    recipe = pinned(with_network(recipe, weights=weights) if weights else recipe)
+    fold, recipe = Fold.read(checked), Checked.read(checked).pin(recipe)
     images = Images.read(pixels, recipe.preprocess)
     said = {"weights": identity_of(recipe), "stand_ins": stand_in_notice(recipe, fold), "origin": origin_notice(recipe)}
 

@@ -22,6 +22,7 @@ from cxrflow.registry.pages import update_pages_or_note
 from cxrflow.registry.publishing import find_complete
 from cxrflow.steps.lineage import fingerprint
 from cxrflow.steps.results import report_result
+from cxrflow.training.networks import with_network
 from cxrflow.training.networks.weights import pinned
 
 
@@ -33,6 +34,10 @@ class Checked(BaseModel, frozen=True):
     @classmethod
     def read(cls, folder: Path) -> "Checked":
         return cls.model_validate_json((folder / "validation.json").read_bytes())
+
+    def pin(self, recipe: Recipe) -> Recipe:
+        """The recipe, with the weights that this run takes."""
+        return pinned(with_network(recipe, weights=self.weights) if self.weights else recipe)
 
     def write(self, folder: Path) -> None:
         (folder / "validation.json").write_text(self.model_dump_json(indent=2), encoding="utf-8")

@@ -28,13 +28,11 @@ def plan(home: Home, recipe: Recipe, checked: Path) -> Work:
     from cxrflow.steps.validate import Checked
     from cxrflow.training.examples import examples_of
     from cxrflow.training.network import require_hardware, untrained_export
-    from cxrflow.training.networks.weights import pinned
     from cxrflow.training.precision import lower_precisions
     from cxrflow.training.quantizing import quantized_from
 
     require_hardware(recipe)
-    fold, weights = Fold.read(checked), Checked.read(checked).weights
-    resolved = pinned(with_network(recipe, weights=weights) if weights else recipe)
+    fold, resolved = Fold.read(checked), Checked.read(checked).pin(recipe)
     pixels = pixels_of(home, recipe, list(fold.used()["hash"]))
     train, validation = examples_of(fold, resolved, pixels)
     folder, own_head = untrained_export(resolved, home.cache)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from cxrflow.data.cache.pixels import thumbnail_store
 from cxrflow.data.cache.scan import scan, unscanned
-from cxrflow.data.selection import present_sources
+from cxrflow.data.selection import lenders, present_sources
 from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.splitting.candidates import signature_store
 from cxrflow.data.storage import reading
@@ -23,7 +23,7 @@ def plan(home: Home, recipe: Recipe, data_version: str) -> Work:
     sources = reading.sources_of(home, data_version)
     named = {source.name for source in present_sources(recipe, list(sources))}
     used, others = {key for name in named for key in _shown(sources[name])}, set[str]()
-    for name in sources.keys() - named if recipe.guard.steps else ():
+    for name in lenders(sources, recipe):
         with suppress(CxrflowError):
             others |= _shown(sources[name])
     return Work({_USED: unscanned(used, home.cache, recipe.preprocess), _OTHERS: unscanned(others - used, home.cache)})

@@ -6,7 +6,7 @@ from cxrflow.data.cache.features import Features
 from cxrflow.data.cache.pixels import pixel_store
 from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import EXTERNAL, Fold
-from cxrflow.evaluation.probes import blank_lungs, outside_lungs
+from cxrflow.evaluation.probes import BLANKED, without_lungs
 from cxrflow.home import Home
 from cxrflow.inference.predictor import Predictor
 from cxrflow.recipes.schema import Recipe
@@ -31,11 +31,11 @@ def work(home: Home, recipe: Recipe, share: Work, model: Path) -> None:
 
 def _passes(home: Home, recipe: Recipe, model: Path, pixels: Store) -> dict[str, Pass]:
     steps, predictor = recipe.preprocess, Predictor(model / BUNDLE)
-    network, kept = predictor.scorer.network, outside_lungs(steps, steps.size)
-    blanked = Features(network, steps, home.cache, "lungs blanked")
+    network = predictor.scorer.network
+    blanked = Features(network, steps, home.cache, BLANKED)
     passes = {
         "served": Pass(Features(network, steps, home.cache), pixels.one, "scoring"),
-        "blanked": Pass(blanked, lambda image: blank_lungs(pixels.one(image), kept), "scoring without the lungs"),
+        "blanked": Pass(blanked, without_lungs(pixels, steps), "scoring without the lungs"),
     }
     if predictor.precision != "float32":
         exact = Predictor(model / BUNDLE, exact=True).scorer.network
