@@ -160,7 +160,8 @@ def test_a_pod_fetches_what_it_uses_and_saves_only_what_is_new(pod, store):
     assert (len(moved.sent), store.names(f"{FOLDER}checkpoints/")) == (2, [])
 
 
-def test_a_few_rows_come_alone_and_blocks_make_way_for_others(pod, store):
+def test_a_few_rows_come_alone_and_blocks_make_way_for_others(pod, store, monkeypatch):
+    monkeypatch.setattr("cxrflow.data.cache.store.REQUEST_BYTES", ROW.nbytes)
     first, second, third = pod().cache, pod().cache, pod().cache
     rows = {f"{number:04x}": ROW + number for number in range(0, 2**16, 2**10)}
     with caches.carried(first, store):

@@ -21,7 +21,7 @@ from cxrflow.data.cache.sharing import name_for, shared_for
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json, whole_file, write_json
 
-_FEW = 0.25  # Under this share of a block, rows are fetched one by one.
+REQUEST_BYTES = 2**17  # A request to the object store takes about as long as this much of a download.
 
 
 class _Place(NamedTuple):
@@ -99,16 +99,16 @@ class Store:
         return rows
 
     def _scattered(self, places: list[_Place]) -> dict[_Place, bytes]:
-        """The rows that are not worth fetching their blocks for."""
+        """Fetch the blocks that are worth it. Returns the rows of the others."""
         if not self._shared:
             return {}
         distinct = set(places)
-        sparse = {
-            block
-            for block, count in Counter(place.block for place in distinct).items()
-            if count * self._row_bytes < _FEW * self._sizes.get(block, 0) and not self._path(block).exists()
-        }
-        wanted = [place for place in distinct if place.block in sparse]
+        counts = Counter(place.block for place in distinct)
+        away = {block: count for block, count in counts.items() if not self._path(block).exists()}
+        cost = REQUEST_BYTES + self._row_bytes
+        whole = {block for block, count in away.items() if count * cost >= self._sizes[block]}
+        self._shared.bring_blocks([*map(self._path, whole)])
+        wanted = [place for place in distinct if place.block in away and place.block not in whole]
         found = self._shared.read_rows([(self._path(place.block), place.row) for place in wanted], self._row_bytes)
         return dict(zip(wanted, found, strict=True))
 

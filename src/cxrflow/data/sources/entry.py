@@ -70,7 +70,9 @@ class Reading:
 
 def identifier(text: str | None) -> str | None:
     """The same id, whether or not a spreadsheet has taken it for a number."""
-    spelled = unicodedata.normalize("NFKC", text or "").strip().casefold()
+    if not text:
+        return None
+    spelled = unicodedata.normalize("NFKC", text).strip().casefold()
     if re.fullmatch(r"[1-9]\d{0,2}([ ,.'])\d{3}(\1\d{3})*", spelled):
         return re.sub(r"\D", "", spelled)
     if number := re.fullmatch(r"(\d+)(?:[.,]0+)?", spelled):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,7 +105,7 @@ class Index:
                     pair = frozenset((candidate.view, candidate.other))
                     pairs[pair] = max(pairs.get(pair, candidate), candidate)
                 advance(len(batch.images))
-        likely = list(pairs.values())
+        likely = sorted(pairs.values(), key=attrgetter("other"))  # So a pod goes through the others' thumbnails once.
         same = _confirmed(likely, keys, thumbnails)
         rows = [(*candidate[:3], verdict) for candidate, verdict in zip(likely, same, strict=True)]
         return pd.DataFrame(rows, columns=list(VERDICTS)).astype(VERDICTS)
