@@ -232,6 +232,15 @@ def test_a_corrupt_or_missing_object_is_refused_and_not_remembered(pod, store):
     assert not worker.data.exists()
 
 
+def test_a_pod_leaves_out_a_file_that_is_too_large_without_fetching_it(pod, monkeypatch):
+    publish(publisher(pod))
+    monkeypatch.setattr("cxrflow.imaging.radiograph.MAX_BYTES", 100)
+    with transfers() as moved:
+        rows = ingest(pod()).rows
+    assert list(rows["detail"].str.contains("over the limit")) == [True] * 6
+    assert [key for key in moved.objects if not key.endswith(".dir")] == []
+
+
 def test_the_exit_task_names_a_step_that_never_started_and_ends_old_runs(pod, store, monkeypatch):
     version, workspace = publish(publisher(pod)), pod()
     ingest(workspace)

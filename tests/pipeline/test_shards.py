@@ -24,6 +24,7 @@ from cxrflow.pipeline.pods import end_run, run_in_pod
 from cxrflow.pipeline.shards import plan_in_pod, work_in_pod
 from cxrflow.steps.running import STEPS, inputs_in
 from cxrflow.training import precision
+from cxrflow.training.networks import with_network
 from tests.support.images import dicom, encoded, jpeg_copy, recipe, write, xray
 from tests.support.models import run_steps
 from tests.support.onnx_models import on_features
@@ -114,6 +115,7 @@ def assert_same(first, second):
 
 def test_shards_do_each_images_work_once_and_change_no_result(cluster, frozen, tmp_path, empty_registry, monkeypatch):
     pod, author = cluster
+    monkeypatch.setattr(precision, "has_bfloat16", lambda: False)  # Train would try it by itself, if int8 failed.
     run = Run(pod, frozen, tmp_path / "three", 3).play()
     rows = Fold.read(run.folder / "ingest").rows
     assert rows["left_out"].eq("duplicate").sum() == 11
@@ -156,7 +158,7 @@ def test_the_steps_work_alone_and_outlast_a_cleared_cache_and_a_retry_tells_the_
     cluster, frozen, tmp_path, monkeypatch
 ):
     pod, author = cluster
-    frozen = frozen.model_copy(update={"network": frozen.network.model_copy(update={"precision": "float32"})})
+    frozen = with_network(frozen, precision="float32")
     run, store = Run(pod, frozen, tmp_path / "run", 0).play(["ingest", "validate", "preprocess"]), open_remote(author)
     for name in store.names(FOLDER):
         store.delete(name)
@@ -179,7 +181,7 @@ def test_a_failed_shard_is_repeated_alone_and_one_that_never_ran_is_made_up_for(
 
     def failing(remote, name, *rest, **options):
         if name.startswith("files/"):
-            raise CxrflowError("the store is away") from OSError()
+            raise CxrflowError("the store is away")
         return read(remote, name, *rest, **options)
 
     run.task("scan", work_in_pod, first)
@@ -197,6 +199,8 @@ def test_a_failed_shard_is_repeated_alone_and_one_that_never_ran_is_made_up_for(
     run.task("ingest", run_in_pod, run.folder / "ingest")
     rows = Fold.read(run.folder / "ingest").rows
     assert (len(rows), rows["left_out"].eq("duplicate").sum()) == (134, 11)
+    run.recipe = with_network(frozen, precision="bfloat16")
+    assert run.play(["validate", "preprocess", "train"]).made("train") == set()
     with pytest.raises(CxrflowError, match="give up to 500"):
         Run(pod, frozen, tmp_path, -1).plan("scan")
 

@@ -1,7 +1,6 @@
 """The blocks of a pod's stores, in the object store. Each is sent as it is written, and fetched when it is read."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ class Blocks:
     room: float  # Bytes. Beyond that, the blocks that came first leave the disk.
     _sizes: dict[Path, dict[str, int]] = field(default_factory=dict)  # By store, of those in the object store.
     _held: dict[Path, int] = field(default_factory=dict)  # Those that are on the disk too.
-    _fetching: dict[Path, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
+    _fetching: dict[Path, threading.Lock] = field(default_factory=dict)
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
     def name_of(self, path: Path) -> str:
@@ -67,7 +66,9 @@ class Blocks:
             list(pool.map(lambda block: self.open_block(block).close(), fitting))
 
     def open_block(self, block: Path) -> BinaryIO:
-        with self._fetching[block]:
+        with self._counting:
+            fetching = self._fetching.setdefault(block, threading.Lock())
+        with fetching:
             try:
                 return block.open("rb", buffering=0)
             except FileNotFoundError:

@@ -1,5 +1,6 @@
 """Preprocess: decode each image once, into the pixels that the network will see."""
 
+from functools import partial
 from pathlib import Path
 
 from cxrflow.data.cache.images import IN_CACHE, Loader
@@ -12,7 +13,7 @@ from cxrflow.recipes.schema import Recipe
 
 
 def loader_for(home: Home, fold: Fold) -> Loader:
-    return Loader(home.data, home.cache, reading.make_readable(home, fold.header.data_version))
+    return Loader(home.data, home.cache, partial(reading.make_readable, home, fold.header.data_version))
 
 
 def refill(home: Home, recipe: Recipe, checked: Path, pixels: Path) -> None:
@@ -25,7 +26,7 @@ def refill(home: Home, recipe: Recipe, checked: Path, pixels: Path) -> None:
 def pixels_of(home: Home, recipe: Recipe, hashes: list[str]) -> Store:
     """For a pod that knows its images by their hashes alone."""
     paths = dict.fromkeys(hashes, home.data)
-    return prepared_store(home.cache, recipe.preprocess, paths, reading.remote_images(home))[0]
+    return prepared_store(home.cache, recipe.preprocess, paths, partial(reading.remote_images, home))[0]
 
 
 def preprocess(home: Home, recipe: Recipe, out: Path, checked: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.cache import sharing
-from cxrflow.data.cache.pixels import Fetch, pixel_store, prepared_store, thumbnail_store
+from cxrflow.data.cache.pixels import Reach, pixel_store, prepared_store, thumbnail_store
 from cxrflow.data.cache.scan import scan
 from cxrflow.data.cache.store import Store
 from cxrflow.data.manifest import Fold
@@ -50,10 +50,10 @@ class Images:
 class Loader:
     root: Path  # What the rows' files are relative to.
     cache: Path
-    fetch: Fetch | None = None
+    reach: Reach = lambda: None
 
     def of_rows(self, rows: pd.DataFrame, steps: Preprocess) -> Images:
-        prepared, decoded = prepared_store(self.cache, steps, self._paths(rows), self.fetch)
+        prepared, decoded = prepared_store(self.cache, steps, self._paths(rows), self.reach)
         return Images(steps, prepared, self._thumbnails(rows), decoded)
 
     def of_fold(self, fold: Fold, steps: Preprocess) -> Images:
@@ -61,10 +61,10 @@ class Loader:
         return self.of_rows(fold.used(), steps)
 
     def _thumbnails(self, rows: pd.DataFrame) -> Store:
-        paths, store = self._paths(rows), thumbnail_store(self.cache)
-        if not (missing := store.missing(paths)):
+        store = thumbnail_store(self.cache)
+        if not (missing := store.missing(rows["hash"])):
             return store
-        scan({key: paths[key] for key in missing}, self.cache, self.fetch)
+        scan(self._paths(rows[rows["hash"].isin(missing)]), self.cache, self.reach())
         return thumbnail_store(self.cache)
 
     def _paths(self, rows: pd.DataFrame) -> dict[str, Path]:

@@ -14,6 +14,7 @@ from cxrflow.imaging.transforms import THUMBNAIL, prepare
 from cxrflow.recipes.schema import Preprocess
 
 Fetch: TypeAlias = Callable[[str], bytes]  # From a hash to its content, where the files are not on this machine.
+Reach: TypeAlias = Callable[[], Fetch | None]  # Makes the files readable. It is called only if any is needed.
 
 
 def content_hash(data: bytes) -> str:
@@ -58,15 +59,16 @@ def pixel_store(cache: Path, steps: Preprocess) -> Store:
 
 
 def prepared_store(
-    cache: Path, steps: Preprocess, paths: Mapping[str, Path], fetch: Fetch | None = None
+    cache: Path, steps: Preprocess, paths: Mapping[str, Path], reach: Reach = lambda: None
 ) -> tuple[Store, int]:
     """A store that holds the image of each hash in `paths`, and how many had to be decoded."""
     store = pixel_store(cache, steps)
+    new = store.missing(paths)
+    fetch = reach() if new else None
 
     def make(key: str) -> Grey:
         return prepare(decode(read_unchanged(paths, key, fetch)).pixels, steps)
 
-    new = store.missing(paths)
     for keys, images in in_chunks(make, new, "preprocessing", waits=bool(fetch)):
         store.add(dict(zip(keys, images, strict=True)))
     return store, len(new)

@@ -12,7 +12,7 @@ from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.data.storage import history, versions
 from cxrflow.data.storage.publishing import open_remote
 from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, ImageError
 from cxrflow.home import Home
 from cxrflow.imaging.radiograph import check_bytes
 
@@ -24,14 +24,15 @@ class Objects:
     remote: Prefix
 
     def read(self, name: str, check: Callable[[int], None] = lambda _: None) -> bytes:
+        what = f"data version {name}" if name.endswith(".dir") else f"object {name}"
         try:
             content = self.remote.read(f"files/md5/{name[:2]}/{name[2:]}", check=check)
+        except ImageError:
+            raise
         except CxrflowError as error:
-            if error.__cause__ is None:  # It is what `check` found.
-                raise
-            raise CxrflowError(f"object {name} cannot be fetched: {error}") from error
+            raise CxrflowError(f"{what} cannot be fetched: {error}") from error
         if content_hash(content) != name.removesuffix(".dir"):
-            raise CxrflowError(f"object {name} is corrupt in {self.remote.url}: delete it there, and publish again")
+            raise CxrflowError(f"{what} is corrupt in {self.remote.url}: delete it there, and publish again")
         return content
 
     def image(self, key: str) -> bytes:
