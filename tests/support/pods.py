@@ -17,6 +17,7 @@ def pods_of(folder, empty_registry, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setenv(f"CXRFLOW_{name}", value)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copyfile(empty_registry, folder / f'{cluster}.db')}")
+    monkeypatch.chdir(folder)  # An MLflow without a server keeps its artifacts in the current folder.
     return lambda: Home.open(folder / uuid.uuid4().hex)
 
 
