@@ -71,6 +71,9 @@ class Prefix:
         except CxrflowError as error:
             if isinstance(error.__cause__, self.client.exceptions.NoSuchKey):
                 return None
+            # To one who may list only a prefix, AWS says that a missing object is forbidden.
+            if isinstance(error.__cause__, self.client.exceptions.ClientError) and name not in self.names(name):
+                return None
             raise
 
     def write(self, name: str, content: bytes) -> None:

@@ -181,6 +181,18 @@ def test_a_schedule_is_created_kept_updated_listed_and_removed(api, tmp_path, mo
     assert api.most_enabled == 1
 
 
+def test_a_models_monitor_has_a_schedule_beside_its_retraining(api, cluster, tmp_path):
+    cluster.schedule(recipe(), WEEKLY)
+    (made,) = cxrflow_json(tmp_path, "schedule", "test", "--monitor", "--source", "ward", "--cron", "0 2 * * *")
+    assert (made["recipe"], made["action"]) == ("monitor:test", "created")
+    assert crons(api) == [(WEEKLY, "ENABLED"), (DAILY, "ENABLED")]
+    assert api.held["recurringruns"][1]["runtime_config"]["parameters"] == {"model": "test", "sources": ["ward"]}
+    assert cluster.schedule_monitor("test", ["ward"], DAILY)["action"] == "unchanged"
+    assert cxrflow_json(tmp_path, "schedule", "test", "--monitor", "--remove")[0]["action"] == "removed"
+    assert crons(api) == [(WEEKLY, "ENABLED")]
+    assert "names of models" in cxrflow(tmp_path, "schedule", "{{x}}", "--monitor", "--remove", status=2).stderr
+
+
 def test_a_changed_recipe_or_image_updates_the_schedule(api, cluster):
     cluster.schedule(recipe(), WEEKLY)
     assert cluster.schedule(recipe(train={"epochs": 2}), WEEKLY)["action"] == "updated"

@@ -11,7 +11,7 @@ from cxrflow.api.results import Monitored, Monitoring
 from cxrflow.data.cache.pixels import file_hash
 from cxrflow.data.sources import read_source
 from cxrflow.data.sources.amendments import Amendments
-from cxrflow.data.sources.files import SourceFiles, by_source, source_named
+from cxrflow.data.sources.files import SourceFiles, source_named
 from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.errors import CxrflowError
 from cxrflow.files import whole_folder
@@ -23,6 +23,7 @@ from cxrflow.monitoring.exports import match, read_export
 from cxrflow.monitoring.history import History
 from cxrflow.monitoring.performance import Performance, Promise, Role, assess
 from cxrflow.monitoring.record import Record, place_of
+from cxrflow.pipeline.caches import carried
 from cxrflow.pipeline.webhook import Outcome, announce
 from cxrflow.recipes.schema import Gate
 from cxrflow.registry import monitoring as registry
@@ -102,15 +103,18 @@ def _take_labels(home: Home, history: History, source: str, typed: Amendments, k
 
 
 def _open_export(home: Home, source: str, typed: Amendments, stack: ExitStack) -> tuple[str, SourceFiles]:
-    """A source's name comes before a path of the same spelling."""
+    """A source's name comes before a path of the same spelling. A pod has only the published sources."""
     path = Path(source).expanduser()
-    if not path.exists() or (path.name == source and (home.data / source).is_dir()):
-        from cxrflow.data.storage import history, versions
+    if home.settings.stateless or not path.exists() or (path.name == source and (home.data / source).is_dir()):
+        from cxrflow.data.storage import history, publishing, reading, versions
 
-        stack.enter_context(home.exclusive())
-        version = history.required(versions.snapshot(home))
-        named = source_named(by_source(home.data, versions.listing(home, version)), source)
-        return source, replace(named, typed=typed)
+        if home.settings.stateless:
+            version = publishing.published(remote := publishing.open_remote(home))
+            stack.enter_context(carried(home.cache, remote))
+        else:
+            stack.enter_context(home.exclusive())
+            version = history.required(versions.snapshot(home))
+        return source, replace(source_named(reading.sources_of(home, version), source), typed=typed)
     if path.is_file() and is_table(path.name):
         files = SourceFiles(path.resolve().parent, {path.resolve().name: file_hash(path)}, typed=typed)
     else:

@@ -1,5 +1,6 @@
 """`cxrflow submit`, `schedule` and `cluster check`."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -56,24 +57,35 @@ def schedule(
     cron: Annotated[str | None, typer.Option(help="Five fields, as in '0 2 * * 1'. Kubeflow reads it in UTC.")] = None,
     show: Annotated[bool, typer.Option("--list", help="List the schedules.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove the schedules of these recipes.")] = False,
+    monitor: Annotated[
+        bool, typer.Option("--monitor", help="Schedule `monitor` for these models, with the labels of any --source.")
+    ] = False,
     source: Sources = None,
     changes: Changes = None,
     host: Api = None,
     namespace: Namespace = None,
     as_json: Json = False,
 ) -> None:
-    """Create, update, list or remove the recipes' retraining schedules on a Kubeflow cluster."""
+    """Create, update, list or remove schedules for retraining or monitoring on a Kubeflow cluster."""
     from cxrflow.pipeline.cron import to_kfp
     from cxrflow.recipes.loading import load_recipe
+    from cxrflow.recipes.schema import NAME_PATTERN
 
     if [cron is not None, show, remove].count(True) != 1 or show == bool(recipes) or (not cron and (source or changes)):
         raise UsageError("write `schedule RECIPE... --cron C`, `schedule RECIPE... --remove` or `schedule --list`")
     when = "" if cron is None else to_kfp(cron)
-    loaded = {recipe.name: recipe for recipe in load_all(recipes, source, changes)} if recipes and when else {}
+    if monitor:
+        if changes or not all(re.fullmatch(NAME_PATTERN, name) for name in (*(recipes or ()), *(source or ()))):
+            raise UsageError("with --monitor, give the names of models and of published sources, and no --set")
+        loaded = {}
+    else:
+        loaded = {recipe.name: recipe for recipe in load_all(recipes, source, changes)} if recipes and when else {}
     with terminal_for("schedule") as terminal:
         settings = _settings(terminal, host, namespace)
         if show:
             _list(terminal, settings, as_json)
+        elif monitor:
+            _monitor(terminal, settings, recipes or [], source or [], when, as_json)
         elif remove:  # A recipe's file may be gone by now, so its name will do.
             names = [load_recipe(given).name if Path(given).is_file() else given for given in recipes or ()]
             _for_each(terminal, settings, {n: n for n in names}, lambda cluster, n: cluster.unschedule(n), as_json)
@@ -109,6 +121,17 @@ def check(
             terminal.json({"ok": not failed, "checks": [vars(finding) for finding in findings]})
         if failed:
             raise CxrflowError(f"the cluster has not passed: {', '.join(failed)}")
+
+
+def _monitor(
+    terminal: "Terminal", settings: "Settings", models: list[str], sources: list[str], when: str, as_json: bool
+) -> None:
+    from cxrflow.pipeline.cluster import MONITOR
+
+    def act(cluster: "Cluster", model: str) -> dict[str, Any]:
+        return cluster.schedule_monitor(model, sources, when) if when else cluster.unschedule(MONITOR + model)
+
+    _for_each(terminal, settings, {MONITOR + model: model for model in models}, act, as_json)
 
 
 def _sent(terminal: "Terminal", recipe: "Recipe") -> "Recipe":

@@ -15,7 +15,7 @@ from cxrflow.inference.bundle import FAST_HEAD, GOLDEN, GUARD, HEAD, Bundle, Pre
 from cxrflow.inference.calibration import Calibration, Floats
 from cxrflow.inference.guard import Guard
 from cxrflow.inference.heads import Trees, load_head
-from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16, has_int8
 from cxrflow.recipes.schema import Preprocess
 
 
@@ -64,7 +64,7 @@ class Predictor:
         return self.scorer.network.precision
 
     def _load(self, precision: Precision, calibration: Calibration, golden: list[list[float]]) -> bool:
-        if precision == "bfloat16" and not has_bfloat16():
+        if (precision == "bfloat16" and not has_bfloat16()) or (precision == "int8" and not has_int8()):
             return False
         self.scorer = Scorer(self.folder, self.bundle.preprocess.size, precision)
         # Logits are compared, since a saturated probability would hide a fault. A probability moves at most

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,10 +17,12 @@ from kfp_server_api import ApiException
 from cxrflow.errors import CxrflowError
 from cxrflow.pipeline.connection import connect, every
 from cxrflow.pipeline.graph import arguments, build_pipeline, compile_to
+from cxrflow.pipeline.monitoring import build_monitoring
 from cxrflow.recipes.schema import Recipe
 from cxrflow.settings import Settings
 
 EXPERIMENT = "cxrflow"
+MONITOR = "monitor:"  # Before a model's name, for its schedule. No recipe's name has a colon.
 _PREFIX = "cxrflow-"
 _ENDED = ("SUCCEEDED", "SKIPPED", "FAILED", "CANCELED")
 
@@ -38,7 +40,7 @@ class Cluster:
         return compile_to(build_pipeline(self.settings), self.scratch / "cxrflow.yaml")
 
     def submit(self, recipe: Recipe, data_version: str) -> dict[str, Any]:
-        request = self._request(recipe, data_version)
+        request = self._request(recipe.name, self.package, arguments(recipe, data_version))
         unfinished = self._unfinished_runs(self._schedules(recipe.name), _PREFIX + recipe.name)
         run = next((found for found in unfinished if not self._is_stuck(found)), None)
         if run and (run.runtime_config and run.runtime_config.parameters) != request["params"]:
@@ -49,10 +51,18 @@ class Cluster:
         return {"recipe": recipe.name, "action": action, "run": run.run_id, "url": self._link(run), **ended}
 
     def schedule(self, recipe: Recipe, cron: str) -> dict[str, Any]:
+        return self._schedule(recipe.name, self.package, arguments(recipe, ""), cron)
+
+    def schedule_monitor(self, model: str, sources: Sequence[str], cron: str) -> dict[str, Any]:
+        package = compile_to(build_monitoring(self.settings), self.scratch / "monitor.yaml")
+        return self._schedule(MONITOR + model, package, {"model": model, "sources": list(sources)}, cron)
+
+    def _schedule(self, name: str, package: Path, parameters: dict[str, Any], cron: str) -> dict[str, Any]:
         """KFP cannot change a schedule, so it is replaced. If that is cut short, repeating it finishes the job."""
-        request = self._request(recipe, "") | {"cron_expression": cron, "max_concurrency": 1, "no_catchup": True}
-        description = f"Made by cxrflow schedule: {self._digest(request)}"
-        existing = self._schedules(recipe.name)
+        request = self._request(name, package, parameters)
+        request |= {"cron_expression": cron, "max_concurrency": 1, "no_catchup": True}
+        description = f"Made by cxrflow schedule: {_digest(request)}"
+        existing = self._schedules(name)
         # A stuck run may never be seen to end, and its schedule would wait for it. A new schedule does not.
         held_up = {run.recurring_run_id for run in self._unfinished_runs(existing) if self._is_stuck(run)}
         usable = (found for found in existing if found.recurring_run_id not in held_up)
@@ -82,19 +92,15 @@ class Cluster:
         """Links to those that hold up a schedule."""
         return [self._link(run) for run in self._unfinished_runs(self._schedules()) if self._is_stuck(run)]
 
-    def _request(self, recipe: Recipe, data_version: str) -> dict[str, Any]:
+    def _request(self, name: str, package: Path, parameters: dict[str, Any]) -> dict[str, Any]:
         require_registry(self.settings)
         return {
             "experiment_id": self.experiment,
-            "job_name": _PREFIX + recipe.name,
-            "pipeline_package_path": str(self.package),
-            "params": arguments(recipe, data_version),
+            "job_name": _PREFIX + name,
+            "pipeline_package_path": str(package),
+            "params": parameters,
             "service_account": self.settings.kfp_service_account,
         }
-
-    def _digest(self, request: dict[str, Any]) -> str:
-        whole = request | {"pipeline_package_path": self.package.read_text("utf-8")}
-        return hashlib.sha256(json.dumps(whole).encode()).hexdigest()[:16]
 
     def _schedules(self, name: str | None = None) -> list[Any]:
         return [
@@ -162,6 +168,11 @@ def open_cluster(settings: Settings) -> Iterator[Cluster]:
         if not experiment:
             raise CxrflowError(f"{settings.kfp_host} answers, but not as Kubeflow Pipelines does: is it a login page?")
         yield Cluster(settings, client, experiment, Path(scratch))
+
+
+def _digest(request: dict[str, Any]) -> str:
+    whole = request | {"pipeline_package_path": Path(request["pipeline_package_path"]).read_text("utf-8")}
+    return hashlib.sha256(json.dumps(whole).encode()).hexdigest()[:16]
 
 
 def _described(schedule: Any) -> dict[str, Any]:
