@@ -58,5 +58,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts: [{name: tmp, mountPath: /tmp}]
-      volumes: [{name: tmp, emptyDir: {}}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: settings, mountPath: /etc/cxrflow, readOnly: true}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {name: settings, configMap: {name: cxrflow-mlflow}} # Each key as a file, for AWS_CA_BUNDLE to name.

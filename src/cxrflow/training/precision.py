@@ -11,7 +11,7 @@ from cxrflow.evaluation.metrics import Scored, Statistics
 from cxrflow.inference.bundle import NETWORK, Precision, copy_network, network_file, remove_int8
 from cxrflow.inference.calibration import Calibration, Floats, fit_calibration
 from cxrflow.inference.heads import Head, Layers
-from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16
+from cxrflow.inference.runtime import CompiledNetwork, has_bfloat16, has_int8
 from cxrflow.recipes.schema import Recipe
 from cxrflow.training.examples import Examples
 from cxrflow.training.heads import Table, fit_head, refit_output
@@ -47,7 +47,7 @@ def lower_precisions(recipe: Recipe, validation: Examples) -> list[Precision]:
     """Those to try, the lowest first."""
     if (lowest := recipe.network.precision) == "float32" or len(validation.hashes) < ENOUGH:
         return []
-    lower: list[Precision] = ["int8"] if lowest == "auto" else []
+    lower: list[Precision] = ["int8"] if lowest == "auto" and has_int8() else []
     return [*lower, "bfloat16"] if has_bfloat16() else lower
 
 
@@ -124,4 +124,4 @@ class Fitting:
             if candidate.may_replace(exact):
                 return candidate, "; ".join(found)
             remove_int8(self.bundle)
-        return None, "; ".join(found) or "the processor has no bfloat16 instructions"
+        return None, "; ".join(found) or "OpenVINO has no lower precision on this processor that the recipe allows"
