@@ -69,7 +69,8 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     home, log = folder / "my python3 work", folder / "watched"
     home.mkdir()
-    done = cxrflow(home, "demo", PYTHONPATH=str(ROOT / "tests/support/watchdog"), WATCHDOG_LOG=str(log))
+    path = os.pathsep.join(filter(None, [str(ROOT / "tests/support/watchdog"), os.environ.get("PYTHONPATH")]))
+    done = cxrflow(home, "demo", PYTHONPATH=path, WATCHDOG_LOG=str(log))
     return Demo(Home.open(home), done.stdout, done.stderr, log.read_text().splitlines())
 
 
