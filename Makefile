@@ -23,7 +23,7 @@ demo: install
 	@env PATH="$${PATH#*:}" $(BIN)/cxrflow demo
 
 # Each kind of test runs as two halves side by side, since a half mostly keeps one core busy.
-MODEL_TESTS := tests/evaluation tests/imaging tests/inference tests/serving tests/steps tests/training
+MODEL_TESTS := tests/evaluation tests/imaging tests/inference tests/monitoring tests/serving tests/steps tests/training
 test: install
 	$(MAKE) --jobs=2 --output-sync test-models test-rest
 

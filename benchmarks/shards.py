@@ -27,8 +27,8 @@ import pandas as pd
 
 from benchmarks.pods import IMAGES, MeasuredRun, counting_relay, s3_server_in
 from benchmarks.scale import grow
-from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.files import read_json, write_json
+from cxrflow.object_store import CONNECTIONS, Prefix
 from cxrflow.recipes.loading import load_recipe
 from cxrflow.recipes.schema import Recipe
 from cxrflow.steps.shards import JOBS

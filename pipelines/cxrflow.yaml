@@ -1365,6 +1365,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1461,6 +1463,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1550,6 +1554,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1639,6 +1645,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1735,6 +1743,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1824,6 +1834,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -1913,6 +1925,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2002,6 +2016,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2091,6 +2107,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2180,6 +2198,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2269,6 +2289,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2358,6 +2380,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2447,6 +2471,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2536,6 +2562,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline
@@ -2632,6 +2660,8 @@ platforms:
               envVar: AWS_RESPONSE_CHECKSUM_VALIDATION
             - configMapKey: HF_ENDPOINT
               envVar: HF_ENDPOINT
+            - configMapKey: CXRFLOW_ANSWERS_REMOTE
+              envVar: CXRFLOW_ANSWERS_REMOTE
             optional: true
           configMapAsVolume:
           - configMapName: cxrflow-pipeline

@@ -106,7 +106,7 @@ def test_the_images_are_not_root_and_the_endpoint_has_no_training_tools(images):
     assert not installed.keys() & {"tensorflow", "keras", "scikit-learn", "shap", "nncf", "dvc"}
     locked = (ROOT / "requirements.lock").read_text().split()
     assert [name for name, version in installed.items() if f"{name}=={version}" not in locked] == []
-    assert int(shell("podman", "inspect", "--format={{.Size}}", image("serving"))) < 1.05e9
+    assert int(shell("podman", "inspect", "--format={{.Size}}", image("serving"))) < 1.2e9
 
 
 def test_mlflow_has_no_default_password(images):

@@ -49,7 +49,7 @@ def store(pod):
 @pytest.fixture
 def store_is_down(pod, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr("cxrflow.data.storage.s3.ATTEMPTS", 1)
+    monkeypatch.setattr("cxrflow.object_store.ATTEMPTS", 1)
 
 
 def publisher(pod, patients=range(6)):

@@ -15,10 +15,10 @@ from cxrflow.data.manifest import Fold
 from cxrflow.data.splitting import candidates
 from cxrflow.data.storage.adding import add_source
 from cxrflow.data.storage.publishing import open_remote, publish
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
 from cxrflow.imaging.phantom import phantom
+from cxrflow.object_store import Prefix
 from cxrflow.pipeline.blocks import FOLDER
 from cxrflow.pipeline.pods import end_run, run_in_pod
 from cxrflow.pipeline.shards import plan_in_pod, work_in_pod

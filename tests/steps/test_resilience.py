@@ -238,7 +238,7 @@ def test_s3_gone_midway_changes_no_data(workspace, s3, tmp_path, monkeypatch):
     before = add_source(workspace, str(write(tmp_path / "old", class_folders(range(4)))), "own").version
     for name, content in class_folders(range(4, 8)).items():
         s3.put_object(Bucket="xrays", Key=f"cut/{name}", Body=content)
-    monkeypatch.setattr("cxrflow.data.storage.s3.ATTEMPTS", 1)
+    monkeypatch.setattr("cxrflow.object_store.ATTEMPTS", 1)
     with Cable(int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])) as cable:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{cable.server_address[1]}")
         cable.cut_at = b"/cut/opacity/6.png"

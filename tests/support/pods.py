@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from unittest import mock
 
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.home import Home
+from cxrflow.object_store import Prefix
 
 
 def pods_of(folder, empty_registry, monkeypatch):

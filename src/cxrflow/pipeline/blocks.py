@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from cxrflow import progress
 from cxrflow.data.cache.sharing import Span, may_hold
-from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.errors import CxrflowError, first_line
+from cxrflow.object_store import CONNECTIONS, Prefix
 
 FOLDER = "cache/2/"  # The number is the format.
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from cxrflow.data.cache.pixels import decoded_folder
 from cxrflow.data.cache.pruning import TRAINED
 from cxrflow.data.cache.sharing import Span, sharing
-from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.errors import CxrflowError
+from cxrflow.object_store import CONNECTIONS, Prefix
 from cxrflow.pipeline.blocks import Blocks, noting
 
 SAVE_SECONDS = 300.0  # A pod that is killed loses no more work than this.

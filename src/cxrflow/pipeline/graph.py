@@ -11,7 +11,7 @@ from typing import Any
 from kfp import compiler, dsl
 
 from cxrflow.pipeline.components import build_components
-from cxrflow.pipeline.placement import at_once, place
+from cxrflow.pipeline.placement import at_once, place, within_deadline
 from cxrflow.recipes.schema import Recipe
 from cxrflow.settings import Settings
 from cxrflow.steps.running import STEPS
@@ -60,9 +60,7 @@ def build_pipeline(settings: Settings, on_cluster: bool = True) -> Any:
                 evaluation = task("evaluate", *scored, checked=checked, pixels=pixels, model=model).output
                 task("register", model=model, evaluation=evaluation)
 
-    # A task's timeout starts once it has a node. This counts the wait too, and Argo spares the exit task from it.
-    deadline = dsl.PipelineConfig(active_deadline_seconds=3600 * settings.run_deadline_hours)
-    return dsl.pipeline(cxrflow, pipeline_config=deadline if on_cluster else None)
+    return dsl.pipeline(cxrflow, pipeline_config=within_deadline(settings) if on_cluster else None)
 
 
 def arguments(recipe: Recipe, data_version: str) -> dict[str, str]:

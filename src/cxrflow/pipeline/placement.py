@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kfp import kubernetes
+from kfp import dsl, kubernetes
 
 from cxrflow.settings import Settings
 
@@ -17,6 +17,7 @@ _OPTIONALLY_CONFIGURED = (
     "AWS_REQUEST_CHECKSUM_CALCULATION",
     "AWS_RESPONSE_CHECKSUM_VALIDATION",
     "HF_ENDPOINT",
+    "CXRFLOW_ANSWERS_REMOTE",
 )
 _OPTIONALLY_SECRET = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN", "CXRFLOW_WEBHOOK")
 FILES = "/etc/cxrflow"  # Each key of the ConfigMap is also a file here, for AWS_CA_BUNDLE to name.
@@ -43,6 +44,7 @@ NEEDS = {
     "evaluate": Needs(2, 4, 16, 240, 1, disk=4),
     "register": Needs(1, 1, 4, 30, 3),
     "report": Needs(1, 1, 2, 10, 3),
+    "monitor": Needs(2, 4, 16, 240, 2, disk=4),
     "plan_scan": Needs(1, 2, 16, 60, 2, disk=2),
     "scan": Needs(2, 3, 8, 240, 3, disk=3),
     "plan_search": Needs(2, 4, 16, 240, 2, disk=4),
@@ -64,6 +66,11 @@ def image_of(name: str, settings: Settings) -> str:
 
 def at_once(job: str, settings: Settings) -> int:
     return settings.gpu_parallelism if uses_gpu(job, settings) else settings.parallelism
+
+
+def within_deadline(settings: Settings) -> Any:
+    """A task's timeout starts once it has a node. This counts the wait too, and Argo spares the exit task from it."""
+    return dsl.PipelineConfig(active_deadline_seconds=3600 * settings.run_deadline_hours)
 
 
 def place(task: Any, name: str, settings: Settings) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 from cxrflow import progress
 from cxrflow.data.storage.publishing import open_remote, published, share_splits
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError
 from cxrflow.files import read_json
 from cxrflow.home import Home
+from cxrflow.object_store import Prefix
 from cxrflow.pipeline.caches import ROOM, carried
 from cxrflow.pipeline.own_networks import fetched
 from cxrflow.pipeline.webhook import Outcome, announce

@@ -43,6 +43,14 @@ def run_exit_task(recipe_json: str) -> None:
         print(end_run(Workspace(in_process=True).home, Recipe.model_validate_json(recipe_json)))
 
 
+def run_monitor(model: str, sources: list[str]) -> None:
+    with _as_one_line():
+        workspace = Workspace(in_process=True)
+        if not (workspace.home.settings.answers_remote and workspace.home.settings.tracking_uri):
+            raise CxrflowError("monitoring in a pod needs both CXRFLOW_ANSWERS_REMOTE and MLFLOW_TRACKING_URI")
+        print(workspace.monitor(model, sources))
+
+
 def _paths(inputs: dict[str, Any]) -> dict[str, Any]:
     return {name: value if isinstance(value, str) else Path(value.path) for name, value in inputs.items()}
 

@@ -19,7 +19,6 @@ from cxrflow.registry.connection import EXPERIMENT, connect, experiment_id, is_a
 
 RECIPE = "recipe.yaml"  # Among its files.
 PIPELINE_RUN = "pipeline_run"  # A tag: the run on Kubeflow that this one is part of.
-_LONGEST_SECONDS = 3 * 86400  # More than the timeouts and retries of a run on Kubeflow add up to.
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def abandon_open_runs(home: Home) -> None:
         running = f"attributes.status = 'RUNNING' AND tags.{PIPELINE_RUN} != ''"
         for run in client.search_runs([experiment_id(client, home)], running):
             age = time.time() - run.info.start_time / 1000
-            if run.data.tags[PIPELINE_RUN] == home.settings.pipeline_run or age > _LONGEST_SECONDS:
+            if run.data.tags[PIPELINE_RUN] == home.settings.pipeline_run or age > 3600 * (home.settings.run_deadline_hours + 24):
                 client.set_terminated(run.info.run_id, "FAILED")
 
 

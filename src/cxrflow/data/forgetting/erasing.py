@@ -15,7 +15,6 @@ from cxrflow.data.forgetting import remote, traces
 from cxrflow.data.forgetting.search import Patient, search
 from cxrflow.data.forgetting.sources import Erasure, erasure_of
 from cxrflow.data.outcomes import Forgetting
-from cxrflow.data.sources.entry import identifier
 from cxrflow.data.sources.files import SourceFiles, by_source
 from cxrflow.data.storage import history, versions
 from cxrflow.data.storage.forgotten import Forgotten, marks_of
@@ -23,6 +22,7 @@ from cxrflow.data.storage.repository import Repository, open_repository
 from cxrflow.errors import CxrflowError, UsageError
 from cxrflow.files import require_format, write_text
 from cxrflow.home import Home
+from cxrflow.imaging.details import identifier
 
 FORMAT = 1
 BEYOND = "the folders that were added, other workspaces, backups, and what a bucket or Kubeflow keeps by itself"

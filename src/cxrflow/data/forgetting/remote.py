@@ -10,8 +10,8 @@ from cxrflow.data.forgetting.traces import positions_of, without_patient
 from cxrflow.data.splitting import record
 from cxrflow.data.storage import publishing
 from cxrflow.data.storage.repository import Repository
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError, first_line
+from cxrflow.object_store import Prefix
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data import reasons
-from cxrflow.data.sources.entry import identifier
 from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.inventory import scanned, take_inventory
 from cxrflow.data.splitting.duplicates import find_copies
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.details import identifier
 
 _COLUMNS = ["source", "file", "hash", "patient", "readable", "republished", "tagged"]
 

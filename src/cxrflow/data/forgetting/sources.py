@@ -10,11 +10,11 @@ from pathlib import Path
 from cxrflow.data.forgetting.search import Patient
 from cxrflow.data.forgetting.tables import without_rows
 from cxrflow.data.sources.amendments import FILE
-from cxrflow.data.sources.entry import identifier
 from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.inventory import scanned
 from cxrflow.data.sources.joining import DISTINCTIVE
 from cxrflow.data.sources.spreadsheet import MAX_BYTES, is_table
+from cxrflow.imaging.details import identifier
 from cxrflow.imaging.folders import may_be_image
 
 _PATIENT_TAG = re.compile(rb"\x10\x00\x20\x00(?:LO(.)\x00|(.)\x00{3})(?=(.{0,64}))", re.DOTALL)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from cxrflow.data.sources.entry import Folder, identifier
+from cxrflow.data.sources.entry import Folder
 from cxrflow.data.sources.joining import Joined, join
 from cxrflow.data.sources.spreadsheet import (
     COMPRESSIONS,
@@ -22,6 +22,7 @@ from cxrflow.data.sources.spreadsheet import (
 )
 from cxrflow.data.sources.table import Table, read_table
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.details import identifier
 
 
 def without_rows(folder: Folder, gone: set[str], ids: set[str]) -> Iterator[tuple[str, bytes, int]]:

@@ -1,7 +1,5 @@
 """What a reader is given, and what it makes."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,10 +7,7 @@ from pathlib import Path
 
 from cxrflow.data.sources.amendments import Amendments
 from cxrflow.data.sources.file_index import FileIndex
-from cxrflow.data.sources.findings import NO_LABEL
 from cxrflow.data.sources.spreadsheet import Sheet, is_table, read_sheets
-
-_NO_PATIENT = NO_LABEL | {"na", "none", "anon", "anonymous", "anonymized", "anonymised"}
 
 
 @dataclass(frozen=True)
@@ -66,15 +61,3 @@ class Reading:
     public: bool = False  # A public set's patient ids mean nothing in any other set.
     has_patient_tags: bool = True
     unread: str | None = None  # What is wrong with a table that may hold labels, and what to type.
-
-
-def identifier(text: str | None) -> str | None:
-    """The same id, whether or not a spreadsheet has taken it for a number."""
-    if not text:
-        return None
-    spelled = unicodedata.normalize("NFKC", text).strip().casefold()
-    if re.fullmatch(r"[1-9]\d{0,2}([ ,.'])\d{3}(\1\d{3})*", spelled):
-        return re.sub(r"\D", "", spelled)
-    if number := re.fullmatch(r"(\d+)(?:[.,]0+)?", spelled):
-        return number[1].lstrip("0") or "0"
-    return None if spelled in _NO_PATIENT else spelled

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cxrflow.errors import CxrflowError
-from cxrflow.recipes.labels import NORMAL, UNRECORDED, WELL_KNOWN, canonical, is_control
+from cxrflow.recipes.labels import NO_LABEL, NORMAL, UNRECORDED, WELL_KNOWN, canonical, is_control
 
-NO_LABEL = frozenset({"", "-", "?", "todo", "unknown", "n/a", "nan", "null", "#n/a"})
 YES, NO, UNSURE, BLANK = "yes", "no", "unsure", ""
 KEPT = "kept"  # What a blank means in a table of corrections.
 

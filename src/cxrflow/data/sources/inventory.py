@@ -1,8 +1,5 @@
 """A row for every file of a source and every row of its tables, whatever recipe will use them."""
 
-import hmac
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -15,20 +12,17 @@ from cxrflow.data import reasons
 from cxrflow.data.cache.scan import scan
 from cxrflow.data.sources import read_folder
 from cxrflow.data.sources.corrections import corrected
-from cxrflow.data.sources.entry import Entry, Folder, identifier
+from cxrflow.data.sources.entry import Entry, Folder
 from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.given_splits import splits_by_folder
 from cxrflow.data.sources.names import original_of
 from cxrflow.data.sources.patients import identify_patients
 from cxrflow.errors import CxrflowError
 from cxrflow.imaging.decode import SUFFIXES
+from cxrflow.imaging.details import identifier, pseudonym, sex, years
 from cxrflow.imaging.dicom import NO_IMAGE
 from cxrflow.imaging.statistics import BLANK_BELOW, STATISTICS
 from cxrflow.imaging.views import objection, view_name
-
-_AGE = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*([ymwd]?)[a-z. ]*")
-_YEARS = {"": 1, "y": 1, "m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
-_SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "w": "F", "woman": "F"}
 
 
 @dataclass(frozen=True)
@@ -95,8 +89,8 @@ def _part(source: SourceFiles, prefix: str, cache: Path, secret: bytes) -> Inven
             **said[["findings", "absent", "unknown"]],
             "republished": said["republished"].astype(bool),
             "view": pd.Series(map(view_name, either("view")), dtype="str"),
-            "age": pd.Series(map(_years, either("age")), dtype=float),
-            "sex": pd.Series([_SEXES.get((sex or "").casefold()) for sex in either("sex")], dtype="str"),
+            "age": pd.Series(map(years, either("age")), dtype=float),
+            "sex": pd.Series(map(sex, either("sex")), dtype="str"),
             "site": pd.Series([a or b for a, b in zip(said["site"], institutions, strict=True)], dtype="str"),
             **seen[["width", "height", *STATISTICS, "detail"]],
         }
@@ -128,11 +122,6 @@ def _part(source: SourceFiles, prefix: str, cache: Path, secret: bytes) -> Inven
     return Inventory(reading.layout, rows, reading.unread)
 
 
-def pseudonym(institution: str, key: bytes) -> str:
-    """An institution's name is a DICOM tag, and sites appear in MLflow. Unkeyed, a list of hospitals would undo it."""
-    return "site-" + hmac.digest(key, f"site:{institution.casefold()}".encode(), "sha256").hex()[:8]
-
-
 def _tagged(files: Mapping[str, str], facts: pd.DataFrame) -> dict[tuple[str, str], list[str]]:
     tagged = defaultdict(list)
     for tag in "accession", "study", "patient":
@@ -145,11 +134,3 @@ def _tagged(files: Mapping[str, str], facts: pd.DataFrame) -> dict[tuple[str, st
 
 def _texts(column: pd.Series) -> list[str | None]:
     return list(column.to_numpy(object, na_value=None))
-
-
-def _years(text: str | None) -> float | None:
-    """`61`, `61,5`, `061Y` and `18 months` are ages; anything else is unknown."""
-    if not text or not (age := _AGE.fullmatch(unicodedata.normalize("NFKC", text).strip().casefold())):
-        return None
-    years = float(age[1].replace(",", ".")) * _YEARS[age[2]]
-    return round(years, 2) if years <= 120 else None

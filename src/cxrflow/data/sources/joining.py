@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from cxrflow.data.sources.entry import Folder, identifier
+from cxrflow.data.sources.entry import Folder
 from cxrflow.data.sources.headings import KEYS, is_id, plain
 from cxrflow.data.sources.table import Table
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.details import identifier
 from cxrflow.imaging.folders import may_be_image
 
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cxrflow.data.sources.dates import on_or_after
-from cxrflow.data.sources.inventory import pseudonym
 from cxrflow.errors import CxrflowError
+from cxrflow.imaging.details import pseudonym
 from cxrflow.recipes.schema import Recipe
 
 

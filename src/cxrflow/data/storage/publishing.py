@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cxrflow.data.splitting import record
 from cxrflow.data.storage import versions
-from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
+from cxrflow.object_store import CONNECTIONS, Prefix
 
 FORMAT = 1
 POINTER = "published.json"

@@ -11,10 +11,10 @@ from cxrflow.data.sources.files import SourceFiles, by_source, parts_of
 from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.data.storage import history, versions
 from cxrflow.data.storage.publishing import open_remote
-from cxrflow.data.storage.s3 import CONNECTIONS, Prefix
 from cxrflow.errors import CxrflowError, ImageError
 from cxrflow.home import Home
 from cxrflow.imaging.radiograph import check_bytes
+from cxrflow.object_store import CONNECTIONS, Prefix
 
 
 @dataclass(frozen=True)

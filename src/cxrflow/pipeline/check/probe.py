@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from cxrflow.data.storage.publishing import open_remote, published
-from cxrflow.data.storage.s3 import Prefix
 from cxrflow.errors import CxrflowError
 from cxrflow.home import Home
+from cxrflow.object_store import Prefix
 from cxrflow.pipeline.check.findings import Finding, attempt
 from cxrflow.telemetry import opt_out
 
