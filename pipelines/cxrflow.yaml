@@ -1098,6 +1098,9 @@ deploymentSpec:
           \ were left open, and tell the webhook how the run ended.\"\"\"\n    from\
           \ cxrflow.pipeline.tasks import run_exit_task\n\n    run_exit_task(recipe)\n\
           \n"
+        env:
+        - name: CXRFLOW_RUN_DEADLINE_HOURS
+          value: '48'
         image: cxrflow-steps:0.1.0
         resources:
           cpuRequest: 1.0

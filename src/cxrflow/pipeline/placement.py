@@ -92,6 +92,8 @@ def place(task: Any, name: str, settings: Settings) -> None:
     kubernetes.add_pod_label(task, "cxrflow/role", "step")  # MLflow's network policy admits these.
     kubernetes.add_pod_annotation(task, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
     kubernetes.use_field_path_as_env(task, "CXRFLOW_PIPELINE_RUN", "metadata.labels['workflows.argoproj.io/workflow']")
+    if name == "report":  # It ends the MLflow runs that are well past the deadline.
+        task.set_env_variable("CXRFLOW_RUN_DEADLINE_HOURS", str(settings.run_deadline_hours))
     for use, required, optional in (
         (kubernetes.use_config_map_as_env, _CONFIGURED, _OPTIONALLY_CONFIGURED),
         (kubernetes.use_secret_as_env, _SECRET, _OPTIONALLY_SECRET),

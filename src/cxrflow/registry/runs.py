@@ -105,7 +105,9 @@ def abandon_open_runs(home: Home) -> None:
         running = f"attributes.status = 'RUNNING' AND tags.{PIPELINE_RUN} != ''"
         for run in client.search_runs([experiment_id(client, home)], running):
             age = time.time() - run.info.start_time / 1000
-            if run.data.tags[PIPELINE_RUN] == home.settings.pipeline_run or age > 3600 * (home.settings.run_deadline_hours + 24):
+            if run.data.tags[PIPELINE_RUN] == home.settings.pipeline_run or age > 3600 * (
+                home.settings.run_deadline_hours + 24
+            ):
                 client.set_terminated(run.info.run_id, "FAILED")
 
 
