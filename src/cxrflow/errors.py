@@ -16,6 +16,14 @@ class BrokenBundleError(CxrflowError):
     """A version's files are here, and fail their checks."""
 
 
+class NewerFormatError(CxrflowError):
+    """A later release made it, so this one can say nothing of it."""
+
+
+class FetchError(CxrflowError):
+    """An object could not be had from the remote. That says nothing of the source that it belongs to."""
+
+
 RefusalCode = Literal["malformed", "too_large", "not_an_image", "not_a_chest_xray"]
 
 

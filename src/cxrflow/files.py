@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import NewerFormatError
 
 _SYNCS_AT_ONCE = 16  # They wait for the disk, which can serve them together.
 
@@ -79,4 +79,4 @@ def read_json(path: Path) -> Any:
 
 def require_format(what: str, found: int, newest: int) -> None:
     if found > newest:
-        raise CxrflowError(f"{what} has format {found}, and this cxrflow reads up to {newest}: upgrade cxrflow")
+        raise NewerFormatError(f"{what} has format {found}, and this cxrflow reads up to {newest}: upgrade cxrflow")

@@ -101,6 +101,7 @@ def test_an_export_is_matched_by_its_images_or_their_studies_and_never_by_patien
         "Clear/8.dcm": dicom(phantom(109), StudyInstanceUID="1.2.8"),
     }
     assert hospital.truths(write(tmp_path / "export", export)) == ["opacity"] * 3 + ["clear"] + [""] * 4
+    assert not list(hospital.home.state.rglob("thumbnails"))
 
 
 def test_a_table_alone_gives_labels_and_the_latest_label_wins(hospital, tmp_path):

@@ -232,6 +232,16 @@ def test_a_corrupt_or_missing_object_is_refused_and_not_remembered(pod, store):
     assert not worker.data.exists()
 
 
+def test_a_missing_object_of_a_source_that_only_lends_negatives_is_not_passed_over(pod, store):
+    workspace = publisher(pod)
+    lent = class_folders(range(10, 12))
+    add_source(workspace, str(write(pod().root / "other", lent)))
+    publish(workspace)
+    store.delete(next(name for name in store.names("files/") if store.read(name) in lent.values()))
+    with pytest.raises(CxrflowError, match=r"source other: object \w+ cannot be fetched"):
+        ingest(pod())
+
+
 def test_a_pod_leaves_out_a_file_that_is_too_large_without_fetching_it(pod, monkeypatch):
     publish(publisher(pod))
     monkeypatch.setattr("cxrflow.imaging.radiograph.MAX_BYTES", 100)

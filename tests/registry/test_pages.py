@@ -97,6 +97,20 @@ def test_the_server_does_not_undo_what_only_a_command_can_find(remote, bundle, t
     assert "golden answers" in says(remote, name, 2)
 
 
+def test_a_version_that_names_another_models_run_does_not_label_it(tracked, bundle):
+    failed = add_version(tracked, "m", bundle, gate="failed")
+    with connect(tracked) as client:
+        client.create_registered_model("other")
+        client.create_model_version("other", failed.source, failed.run_id, {"fingerprint": "x", "gate": "passed"})
+        update_pages(tracked, "other")
+        assert client.get_run(failed.run_id).data.metrics.get("Gate passed") != 1
+
+
+def test_a_bundle_of_a_later_release_is_not_called_broken(tracked, bundle, tmp_path):
+    set_champion(tracked, "m", add_version(tracked, "m", altered(bundle, tmp_path / "later", format=99)).number)
+    assert update_pages(tracked, "m").served == 1
+
+
 def test_promote_warns_of_a_broken_bundle_and_an_endpoint_that_loads_it_knows_better(tracked, bundle, tmp_path):
     version = add_version(tracked, "m", altered(bundle, tmp_path / "wrong", golden=[[0, 0]] * 4))
     assert "The champion is refused: m/1 has a broken bundle" in cxrflow(tracked.root, "promote", "m", 1).stderr

@@ -47,6 +47,12 @@ def test_answers_refusals_and_labels_are_recorded_without_an_identifier(service)
     assert [(row["id"], row["called"]) for row in theirs()[:2]] == [(of["id"], ["opacity"]) for of in (first, second)]
     assert theirs()[0]["probabilities"] == list(first["probabilities"].values())
     assert (theirs()[2]["refusal"], theirs()[2]["patient"]) == ("not_a_chest_xray", theirs()[0]["patient"])
+    assert service.client.post("/predict", files={"other": SICK}).status_code == 400
+    until(
+        lambda: any(
+            (row["refusal"], row["file"]) == ("malformed", None) for row in record.answers.read()[0].to_pylist()
+        )
+    )
     assert not any(secret in str(theirs()).upper() for secret in ("SECRET", "31415926"))
 
 

@@ -53,7 +53,8 @@ def reordered(bundle, folder):
 def add_version(workspace, name, bundle, **tags):
     classes = json.dumps(json.loads((bundle / INDEX).read_text())["classes"])
     tags = {"gate": "passed", "gate_reason": "made by a test", "classes": classes, **tags}
-    return publish(Run.start(workspace, name, {}), name, bundle, {"fingerprint": uuid.uuid4().hex, **tags}, "")
+    run = Run.start(workspace, name, {"model": name})
+    return publish(run, name, bundle, {"fingerprint": uuid.uuid4().hex, **tags}, "")
 
 
 def set_champion(workspace, name, number):

@@ -1,5 +1,6 @@
 """What `monitor` does in a workspace: match labels to the record, judge each version, and report."""
 
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -89,7 +90,10 @@ def _doubts(home: Home, history: History) -> Iterator[str]:
 def _take_labels(home: Home, history: History, source: str, typed: Amendments, known: Mapping[str, Promise]) -> str:
     with ExitStack() as stack:
         origin, files = _open_export(home, source, typed, stack)
-        export = read_export(files, home.cache, home.hash_key())
+        cache = home.cache
+        if origin == EXPORT:  # Its patients are in no data version, so `data forget` would not look for them.
+            cache = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=home.state, prefix=".partial-")))
+        export = read_export(files, cache, home.hash_key())
     if history.answers.empty:
         return f"there are no answers for {origin} to label"
     words = {*history.answers.drop_duplicates(["run", "refusal"])["classes"].explode().dropna()}

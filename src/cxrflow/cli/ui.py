@@ -21,11 +21,11 @@ def ui(port: Port = 5000, host: Host = "127.0.0.1") -> None:
         from cxrflow.serving.launch import free_address, url
 
         home, page = terminal.workspace.home, REGISTRY_PAGE
-        terminal.workspace.models()  # It brings the pages up to date, and checks bundles as the server cannot.
         if home.tracking_uri.startswith("http"):
             address = f"{without_password(home.tracking_uri).rstrip('/')}/{page}"
             terminal.say(f"This workspace uses a shared MLflow: {address}")
             return
+        terminal.workspace.models()  # It brings the pages up to date, and checks bundles as the server cannot.
         where = free_address(host, port)
         address, failure = url(*where), f"MLflow stopped: details are in {terminal.shown(terminal.log)}"
         terminal.tell("Starting MLflow...")

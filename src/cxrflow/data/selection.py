@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +14,7 @@ from cxrflow.data.sources.inventory import take_inventory
 from cxrflow.data.splitting.chosen import choose_test
 from cxrflow.data.splitting.duplicates import find_copies, look_altered
 from cxrflow.data.splitting.groups import group_names
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, FetchError
 from cxrflow.recipes.labels import NORMAL, UNRECORDED
 from cxrflow.recipes.schema import Recipe, Source
 
@@ -101,12 +100,14 @@ def _inventories(
         facts[source.name] = SourceFacts.of(inventory.layout, rows, source.external)
         tables.append(rows)
     for name in lenders(held, recipe):
-        with suppress(CxrflowError):  # A fault in a source that the recipe does not use must not stop it.
+        try:
             rows = take_inventory(held[name], cache, key).rows
-            wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
-            tables.append(
-                wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong))
-            )
+        except FetchError:
+            raise
+        except CxrflowError:  # A fault in a source that the recipe does not use must not stop it.
+            continue
+        wrong = rows[rows["left_out"].isin(reasons.WRONG_KIND)]
+        tables.append(wrong.assign(source=name, external=False, given=None, stand_in=False, labels=[()] * len(wrong)))
     return pd.concat(tables, ignore_index=True), facts
 
 

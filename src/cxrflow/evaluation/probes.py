@@ -50,10 +50,10 @@ def run_probes(
     # Rows are in the order of their hashes, so the first are a random sample.
     train, train_targets = train[:MAX_IMAGES], train_targets[:MAX_IMAGES]
     rows = pd.concat([train, score], ignore_index=True)
-    tiny = np.stack([resize(images.thumbnails.one(key), SIZE) for key in rows["hash"]]).astype(np.float32)
+    tiny = _shrunk(images.thumbnails, rows["hash"]).astype(np.float32)
     border = tiny[:, _border(SIZE)]
     if crop_margin(images.steps) is not None:  # A marker inside the crop is in plain sight of the model.
-        cropped = np.stack([resize(images.prepared.one(key), SIZE) for key in rows["hash"]])
+        cropped = _shrunk(images.prepared, rows["hash"])
         border = np.hstack([border, cropped[:, outside_lungs(images.steps, SIZE)]])
     facts = rows[["source", "site", "view"]].assign(age=age_bands(rows)).astype(object).fillna("unknown")
 
@@ -95,6 +95,12 @@ def probes_within(rows: pd.DataFrame, targets: Floats, images: Images, multi_lab
             whole = answers.setdefault(name, empty)
             whole.probabilities[held], whole.decisions[held] = part.probabilities, part.decisions
     return answers
+
+
+def _shrunk(store: Store, keys: pd.Series) -> Grey:
+    """By chunks, so that a pod fetches single rows where it needs few of a block."""
+    chunks = (store.read(keys.iloc[start : start + 512]) for start in range(0, len(keys), 512))
+    return np.stack([resize(image, SIZE) for chunk in chunks for image in chunk])
 
 
 def _border(size: int) -> Flags:

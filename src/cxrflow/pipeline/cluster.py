@@ -119,7 +119,7 @@ class Cluster:
         ]
 
     def _is_stuck(self, run: Any) -> bool:
-        """Archived or past the deadline, which a retry starts anew. KFP counts both as running."""
+        """Archived, or older than the deadline since its last retry. KFP counts both as running."""
         retries = [now.update_time for before, now in pairwise(run.state_history or ()) if before.state in _ENDED]
         age = datetime.now(UTC) - max([run.created_at, *retries])
         return bool(run.storage_state == "ARCHIVED" or age > timedelta(hours=self.settings.run_deadline_hours))

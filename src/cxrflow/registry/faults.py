@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlflow.artifacts import list_artifacts
 
-from cxrflow.errors import BrokenBundleError, CxrflowError
+from cxrflow.errors import BrokenBundleError, CxrflowError, NewerFormatError
 from cxrflow.home import Home
 from cxrflow.model_version import Version
 from cxrflow.registry.downloads import BUNDLE, download
@@ -35,7 +35,9 @@ def by_loading(home: Home, version: Version) -> str | None:
         try:
             load_bundle(home, version, folder)
         except BrokenBundleError as error:
-            return str(error.__cause__)
+            if isinstance(error.__cause__, NewerFormatError):
+                return as_noted(home, version)
+            return str(error.__cause__).replace("on this machine", "on the machine that last checked it")
         return None
 
     return _examine(home, version, load)

@@ -16,14 +16,12 @@ from cxrflow.model_version import HIDDEN, OVERRIDE
 from cxrflow.registry.champions import record_champion
 from cxrflow.registry.faults import Check, as_noted, by_checksums
 from cxrflow.registry.pages import update_pages
-from cxrflow.registry.versions import model_names
+from cxrflow.registry.versions import CHAMPION, model_names
 from cxrflow.settings import Settings
 
-# These can send endpoints to another bundle, as the tag `override` can.
-_MOVES = ("/registered-models/alias", "/model-versions/delete")
 _ROUTES = (
-    *_MOVES,
-    *(f"/model-versions/{action}" for action in ("create", "update", "set-tag", "delete-tag")),
+    "/registered-models/alias",
+    *(f"/model-versions/{action}" for action in ("create", "delete", "update", "set-tag", "delete-tag")),
     *(f"/registered-models/{action}" for action in ("rename", "update", "set-tag", "delete-tag")),
 )
 _log = logging.getLogger(__name__)
@@ -31,13 +29,13 @@ _log = logging.getLogger(__name__)
 
 def recording_champions(app: ASGIApp) -> ASGIApp:
     store = os.environ.get(REGISTRY_STORE_URI_ENV_VAR) or os.environ[BACKEND_STORE_URI_ENV_VAR]
-    home, one_at_a_time = Home(Path(), Settings.model_construct(tracking_uri=store)), threading.Lock()
+    home, one_at_a_time = Home(Path(), Settings.model_construct(tracking_uri=store)), dict[str, threading.Lock]()
     verify = partial(by_checksums, os.environ.get(ARTIFACTS_DESTINATION_ENV_VAR, ""))
 
     def record(name: str, check: Check) -> None:
         try:
             record_champion(home, name)
-            with one_at_a_time:
+            with one_at_a_time.setdefault(name, threading.Lock()):
                 update_pages(home, name, check)
         except Exception:  # One model must not keep the server from the others.
             _log.exception("the champion of a model was not put on record, or not on its page")
@@ -45,10 +43,12 @@ def recording_champions(app: ASGIApp) -> ASGIApp:
     def after(path: str, body: bytes) -> None:
         try:
             asked = json.loads(body) if body else {}
-            if asked.get("key", "").startswith(HIDDEN):
+            key = asked.get("key", "") if path.endswith("-tag") else ""
+            if key.startswith(HIDDEN):
                 return  # A cxrflow command is at work, and must not find the record changed between two of its writes.
-            check: Check = verify if path.endswith(_MOVES) or asked.get("key") == OVERRIDE else as_noted
-            for name in [asked.get("new_name") or asked["name"]] if asked else model_names(home):
+            moved = asked.get("alias") == CHAMPION if path.endswith("/alias") else path.endswith("/delete")
+            check: Check = verify if moved or key == OVERRIDE else as_noted
+            for name in [asked["new_name" if path.endswith("/rename") else "name"]] if asked else model_names(home):
                 record(name, check)
         except Exception:  # The request has been carried out, and must be answered as such.
             _log.exception("a change was not put on record")

@@ -17,6 +17,8 @@ def label_run(client: MlflowClient, version: Version) -> None:
         return
     try:
         run = client.get_run(version.run_id)
+        if run.data.tags.get("model") != version.name:
+            return  # Anyone may register a version that names another's run.
         known, primary = run.data.params, run.data.params.get("gate.primary", Gate().primary)
         parameters = [Param(key, version.tags[key]) for key in _PARAMETERS if key in version.tags and key not in known]
         # Compare sorts capitals first.

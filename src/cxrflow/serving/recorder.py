@@ -61,6 +61,10 @@ class Recorder:
         elif self.days:
             self._unwritten.append(row | {"version": version.number, "run": version.run_id, "shadow": shadow})
 
+    def add_refusal(self, code: str, version: Version) -> None:
+        """Of a whole request, before any image of it was read."""
+        self.add(self.new_row(version) | {"file": None, "refusal": code}, version)
+
     def _keep_writing(self) -> None:
         while not self._stopping.wait(WRITE_SECONDS):
             self._write()

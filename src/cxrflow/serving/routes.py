@@ -119,14 +119,18 @@ class Routes:
         at_most: int = 1,
         repeats: str = "",
     ) -> Response:
-        self._served()
-        async with self._uploads.read(request, at_most) as images:
-            with queue.share(len(images)):
-                call = request.state.call = Call(self._served(), repeats)
-                jobs = [pool.submit(work, call, data) for data in images]
-                listening = asyncio.create_task(_stop_when_gone(request, call, jobs))
-                outcomes = await asyncio.gather(*map(asyncio.wrap_future, jobs), return_exceptions=True)
-                listening.cancel()
+        served = self._served()
+        try:
+            async with self._uploads.read(request, at_most) as images:
+                with queue.share(len(images)):
+                    call = request.state.call = Call(self._served(), repeats)
+                    jobs = [pool.submit(work, call, data) for data in images]
+                    listening = asyncio.create_task(_stop_when_gone(request, call, jobs))
+                    outcomes = await asyncio.gather(*map(asyncio.wrap_future, jobs), return_exceptions=True)
+                    listening.cancel()
+        except RequestError as error:
+            self._answerer.recorder.add_refusal(error.code, served.version)
+            raise
         if call.gone:
             return Response(status_code=CALLER_GONE)
         for outcome in outcomes:

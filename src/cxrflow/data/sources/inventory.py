@@ -17,7 +17,7 @@ from cxrflow.data.sources.files import SourceFiles
 from cxrflow.data.sources.given_splits import splits_by_folder
 from cxrflow.data.sources.names import original_of
 from cxrflow.data.sources.patients import identify_patients
-from cxrflow.errors import CxrflowError
+from cxrflow.errors import CxrflowError, FetchError
 from cxrflow.imaging.decode import SUFFIXES
 from cxrflow.imaging.details import identifier, pseudonym, sex, years
 from cxrflow.imaging.dicom import NO_IMAGE
@@ -37,7 +37,8 @@ def take_inventory(source: SourceFiles, cache: Path, key: bytes) -> Inventory:
     try:
         parts = [_part(source, prefix, cache, key) for prefix in source.parts]
     except CxrflowError as error:
-        raise CxrflowError(f"source {source.name}: {error}") from error
+        kind = FetchError if isinstance(error, FetchError) else CxrflowError
+        raise kind(f"source {source.name}: {error}") from error
     layouts = dict.fromkeys(part.layout for part in parts)
     rows = pd.concat([part.rows for part in parts], ignore_index=True)
     unread = next((part.unread for part in parts if part.unread), None)

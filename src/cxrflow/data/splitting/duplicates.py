@@ -83,6 +83,8 @@ def find_copies(
                 found = _answer(question, thumbnails, cache)
                 found.attrs["question"] = question.name
             _write(kept if keep else draft, found)
+            # A pod saves what is new before it deletes what has gone, so the shards' verdicts outlast its death.
+            shutil.rmtree(kept.parent / SEARCHES / question.name, ignore_errors=True)
     return dict(zip(found["hash"].tolist(), found["exposure"].tolist(), strict=True))
 
 
@@ -130,12 +132,11 @@ class SharedSearch:
         return sum(len(batches[number].images) for number in numbers)
 
     def gather(self, batches: list[Batch]) -> tuple[list[pd.DataFrame], list[Batch]]:
-        """What shards have found, and the batches that they have left. The search is then no longer kept."""
+        """What shards have found, and the batches that they have left."""
         bring(self._folder, "verdicts")
         found = [part for part in map(_read, sorted(self._folder.glob("verdicts-*"))) if "batches" in part.attrs]
         done = {number for part in found for number in part.attrs["batches"]}
-        drop(self._folder, "")
-        shutil.rmtree(self._folder, ignore_errors=True)
+        drop(self._folder, "index")
         return found, [batch for number, batch in enumerate(batches) if number not in done]
 
 

@@ -11,7 +11,7 @@ from cxrflow.data.sources.files import SourceFiles, by_source, parts_of
 from cxrflow.data.sources.spreadsheet import is_table
 from cxrflow.data.storage import history, versions
 from cxrflow.data.storage.publishing import open_remote
-from cxrflow.errors import CxrflowError, ImageError
+from cxrflow.errors import CxrflowError, FetchError, ImageError
 from cxrflow.home import Home
 from cxrflow.imaging.radiograph import check_bytes
 from cxrflow.object_store import CONNECTIONS, Prefix
@@ -30,9 +30,9 @@ class Objects:
         except ImageError:
             raise
         except CxrflowError as error:
-            raise CxrflowError(f"{what} cannot be fetched: {error}") from error
+            raise FetchError(f"{what} cannot be fetched: {error}") from error
         if content_hash(content) != name.removesuffix(".dir"):
-            raise CxrflowError(f"{what} is corrupt in {self.remote.url}: delete it there, and publish again")
+            raise FetchError(f"{what} is corrupt in {self.remote.url}: delete it there, and publish again")
         return content
 
     def image(self, key: str) -> bytes:
