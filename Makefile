@@ -22,16 +22,19 @@ install: .venv/installed
 demo: install
 	@env PATH="$${PATH#*:}" $(BIN)/cxrflow demo
 
-# Each kind of test runs as two halves side by side, since a half mostly keeps one core busy.
+# Each kind of test runs as two halves side by side, since a half mostly keeps one core busy. They share one run of the
+# demo, which the first half makes while the second tests the data.
+SHARING = export TESTS_SHARE=$$(mktemp -d); trap 'rm -rf "$$TESTS_SHARE"' EXIT;
+TESTS := $(sort $(patsubst %/,%,$(dir $(wildcard tests/*/test_*.py)))) $(wildcard tests/test_*.py)
 MODEL_TESTS := tests/evaluation tests/imaging tests/inference tests/monitoring tests/serving tests/steps tests/training
 test: install
-	$(MAKE) --jobs=2 --output-sync test-models test-rest
+	$(SHARING) $(MAKE) --jobs=2 --output-sync test-models test-rest
 
 test-models: install
 	$(BIN)/pytest -m "not servers" $(MODEL_TESTS)
 
 test-rest: install
-	$(BIN)/pytest -m "not servers" $(MODEL_TESTS:%=--ignore %)
+	$(BIN)/pytest -m "not servers" tests/data $(filter-out tests/data $(MODEL_TESTS),$(TESTS))
 
 # These need programs that pip cannot install: see docs/development.md.
 test-servers: install

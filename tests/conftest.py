@@ -1,12 +1,15 @@
+import json
 import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from cxrflow.home import Home
+from cxrflow.registry.embedded import prepare_database
 from tests.support.commands import ROOT, cxrflow, need
 from tests.support.servers import mlflow_server, s3_server
 
@@ -65,13 +68,18 @@ class Demo:
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """`cxrflow demo`, run once. The folder's name is one that KFP's local runner would trip over."""
-    folder = tmp_path_factory.mktemp("demo")
-    home, log = folder / "my python3 work", folder / "watched"
-    home.mkdir()
-    path = os.pathsep.join(filter(None, [str(ROOT / "tests/support/watchdog"), os.environ.get("PYTHONPATH")]))
-    done = cxrflow(home, "demo", PYTHONPATH=path, WATCHDOG_LOG=str(log))
-    return Demo(Home.open(home), done.stdout, done.stderr, log.read_text().splitlines())
+    """`cxrflow demo`, run once for all who share TESTS_SHARE. Its folder's name would trip KFP's local runner."""
+    shared, name = Path(os.environ.get("TESTS_SHARE") or tmp_path_factory.mktemp("shared")), "my python3 work"
+    log, output = shared / "watched", shared / "output.json"
+    with FileLock(shared / "demo.lock"):
+        if not output.exists():
+            (shared / name).mkdir()
+            path = os.pathsep.join(filter(None, [str(ROOT / "tests/support/watchdog"), os.environ.get("PYTHONPATH")]))
+            done = cxrflow(shared / name, "demo", PYTHONPATH=path, WATCHDOG_LOG=str(log))
+            output.write_text(json.dumps([done.stdout, done.stderr]))
+    home = Home.open(shutil.copytree(shared / name, tmp_path_factory.mktemp("demo") / name, symlinks=True))
+    prepare_database(home)
+    return Demo(home, *json.loads(output.read_text()), log.read_text().splitlines())
 
 
 @pytest.fixture(scope="session")
