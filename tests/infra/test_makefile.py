@@ -1,5 +1,7 @@
 """The names under which `make push` builds and pushes, and what it builds from."""
 
+import os
+
 import pytest
 
 from cxrflow import __version__
@@ -8,7 +10,8 @@ from tests.support.commands import ROOT, need_programs, shell
 
 def pushed(registry):
     need_programs("make")
-    lines = shell("make", "--silent", "push", "ENGINE=echo", f"REGISTRY={registry}", cwd=ROOT).splitlines()
+    alone = {"PATH": os.environ["PATH"]}  # Without the flags of the make that runs the tests.
+    lines = shell("make", "--silent", "push", "ENGINE=echo", f"REGISTRY={registry}", cwd=ROOT, env=alone).splitlines()
     names = [line.removeprefix("push ") for line in lines if line.startswith("push ")]
     assert sorted(names) == sorted(line.split()[-2] for line in lines if line.startswith("build "))
     return names

@@ -65,7 +65,8 @@ def test_every_task_has_resources_a_timeout_retries_and_its_credentials_from_a_s
         assert {"resourceCpuRequest", "resourceMemoryRequest", "resourceMemoryLimit"} <= container["resources"].keys()
         assert int(retry["backoffMaxDuration"].rstrip("s")) > seconds * (retry["maxRetryCount"] + 1) > seconds > 0
         assert pods[name]["securityContext"]["runAsNonRoot"]
-        assert "env" not in container
+        deadline = [{"name": "CXRFLOW_RUN_DEADLINE_HOURS", "value": "48"}]
+        assert container.get("env") == (deadline if name == "report" else None)
         secret = {key["envVar"] for entry in pods[name]["secretAsEnv"] for key in entry["keyToEnv"]}
         assert {"MLFLOW_TRACKING_PASSWORD", "AWS_SECRET_ACCESS_KEY", "CXRFLOW_HASH_KEY", "CXRFLOW_WEBHOOK"} <= secret
         assert {"AWS_SESSION_TOKEN", "HF_TOKEN"} <= secret
