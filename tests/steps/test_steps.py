@@ -182,7 +182,7 @@ class TestAgainstAChampion:
         automatic = load_recipe("demo", changes=["gate.promote=no-worse", "gate.margin=0.05"])
         run_steps(tracked, automatic, tmp_path, ALL[:3])
         trained = Trained(
-            run_id=Run.start(tracked, "demo", {}).id,
+            run_id=Run.start(tracked, "demo", {"model": "demo"}).id,
             fingerprint=fingerprint(automatic, Fold.read(tmp_path / "validate")),
             lineage={"data_version": "d", "code_version": "c"},
             history=[],
