@@ -1,6 +1,7 @@
 """Following an alias: each new version is fetched, checked and warmed before it takes a request."""
 
 import dataclasses
+import gc
 import logging
 import shutil
 import threading
@@ -67,6 +68,7 @@ class Watcher:
 
     def _follow(self) -> None:
         while not self._stopping.is_set():
+            before = self.served and self.served.version.key
             try:
                 self._refresh()
                 self._update_pages()
@@ -75,6 +77,8 @@ class Watcher:
             if self.served:
                 self.served.drift.publish()
             self._stopping.wait(POLL_SECONDS)
+            if before and before != (self.served and self.served.version.key):
+                gc.collect()  # The tracebacks of refused images hold on to the old model, in cycles.
 
     def _refresh(self) -> None:
         try:
