@@ -11,12 +11,12 @@ import socket
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 from cxrflow.errors import CxrflowError, ImageError
 from cxrflow.imaging import budget
 from cxrflow.imaging.parallel import CORES
 from cxrflow.imaging.radiograph import Radiograph
+from cxrflow.processes import with_this_package
 
 MAX_WORKERS = min(CORES, 8)
 # Each thread would reserve memory, which counts against the budget.
@@ -26,13 +26,12 @@ _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal
 
 class _Worker:
     def __init__(self) -> None:
-        path = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[2])])
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)  # Whatever default the caller has set.
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "cxrflow.imaging.worker", str(theirs.fileno())],
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
+                env=with_this_package() | _ONE_THREAD,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
